@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN = .venv/bin
+LOWEST = .venv-lowest/bin
 DEMO = .venv-demo/bin
+CORE_TESTS = tests/grading tests/suite tests/importers tests/llm tests/identity tests/gate/test_verdict.py \
+	tests/trial/test_trials.py tests/trial/test_dispatch.py tests/reporting/test_ci.py tests/runner/test_engine.py \
+	tests/runner/test_quick.py tests/store/test_stored_formats.py
 
-.PHONY: demo test lint bench local-llm lock
+.PHONY: demo test test-lowest lint bench local-llm lock
 
 demo: .venv-demo/installed
 	rm -rf build/demo
@@ -14,6 +18,10 @@ demo: .venv-demo/installed
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n auto
+
+# The core, on the lowest version of each library that pyproject.toml allows.
+test-lowest: .venv-lowest/installed
+	$(LOWEST)/python -m pytest -n auto $(CORE_TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -41,6 +49,12 @@ lock:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(LOWEST)/python -m pip install --quiet uv pytest pytest-xdist hypothesis openpyxl markdown-it-py
+	$(LOWEST)/uv pip install --quiet --python $(LOWEST)/python --compile-bytecode --resolution lowest-direct --editable ".[all]"
 	touch $@
 
 .venv-demo/installed: pyproject.toml requirements-dev.txt

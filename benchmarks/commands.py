@@ -66,7 +66,7 @@ STEPS = [
     ("run --quick", "run --quick", "run(quick=True)"),
     ("run, async, baseline", "run --agent agent.py:not_sync", "run(agent='agent.py:not_sync')"),
     ("regrade", "regrade", "regrade()"),
-    ("report", "report", "report().page()"),
+    ("report", "report", "report().screen()"),
     ("report --json", "report --json", "report().as_dict()"),
     ("report --html", "report --html out.html", "publish(truebar.report(), html='out.html')"),
     ("report --junit", "report --junit out.xml", "publish(truebar.report(), junit='out.xml')"),

@@ -111,7 +111,7 @@ def look_for_damage(ready, suite, committed):
             assert len(lines) >= (len(earlier.read_bytes().splitlines()) if earlier.exists() else 0)
     for run in truebar.runs(suite=suite)["runs"]:
         report = truebar.report(run["run"], suite=suite)
-        assert report.verdict != "ship" or report["trials"]["planned"] == report.summary.trials.ran
+        assert report.verdict != "ship" or report["trials"]["planned"] == report.trials.ran
     # A new run reads every part of the record, and raises on any that is damaged.
     assert "missing_record" not in [reason.code for reason in truebar.run(suite, trials=1, progress=False).reasons]
 

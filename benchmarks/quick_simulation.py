@@ -17,7 +17,8 @@ import numpy as np
 
 from truebar.gate.decision import decide
 from truebar.gate.tally import Tally
-from truebar.records import (
+from truebar.runner.quick import QuickSchedule
+from truebar.types import (
     AgentVersion,
     Attempt,
     Baseline,
@@ -28,10 +29,9 @@ from truebar.records import (
     Never,
     Plan,
     Run,
-    Standing,
+    RunContext,
     Trial,
 )
-from truebar.runner.quick import Quick
 
 CASES, TRIALS, CRITICAL, SLICES, IN_FLIGHT = 120, 10, 18, 12, 8
 MIX = {"none": 0.5, "better by 4": 0.2, "worse by 3": 0.1, "worse by 10": 0.1, "never-ship": 0.1}
@@ -79,14 +79,14 @@ def release(rng, pool, change, with_baseline):
         results[rng.integers(CRITICAL), rng.random(TRIALS) < 0.2] = 2
     grades = [[GRADES[result] for result in row] for row in results.tolist()]
     plan = Plan(THE_SET, Gate(min_pass_rate=float(rates.mean()) - 0.05), "")
-    standing = Standing(AGENT, "", baseline=Baseline("", "", AGENT, "", "", "", counts) if counts else None)
+    run_context = RunContext(AGENT, "", baseline=Baseline("", "", AGENT, "", "", "", counts) if counts else None)
     run, full, part = Run("", "", "", "run", "", ""), Tally(plan), Tally(plan)
     for case, row in enumerate(grades):
         for number, grade in enumerate(row, 1):
             full.add(str(case), number, grade)
-    full_verdict = decide(full, run, standing).verdict
+    full_verdict = decide(full, run, run_context).verdict
 
-    quick, flying = Quick(plan, counts), deque()
+    quick, flying = QuickSchedule(plan, counts), deque()
     while True:
         while len(flying) < IN_FLIGHT and (job := quick.next()):
             flying.append(job)
@@ -97,7 +97,7 @@ def release(rng, pool, change, with_baseline):
         part.add(job.case.id, job.number, grade)
         quick.record(Trial(job.case.id, job.number, grade, ATTEMPT))
     run.forecast = quick.forecast
-    verdicts = full_verdict, decide(part, run, standing).verdict
+    verdicts = full_verdict, decide(part, run, run_context).verdict
     assert "hold" not in verdicts
     return *(verdict == "block" for verdict in verdicts), part.attempts
 

@@ -10,72 +10,112 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from truebar import frameworks as frameworks
-    from truebar.api.amending import amend as amend
-    from truebar.api.amending import freeze as freeze
-    from truebar.api.amending import history as history
-    from truebar.api.auditing import audit as audit
-    from truebar.api.baselines import baseline as baseline
-    from truebar.api.bridging import bridge as bridge
-    from truebar.api.calibrating import calibrate as calibrate
-    from truebar.api.comparing import compare as compare
-    from truebar.api.conducting import Interrupted as Interrupted
-    from truebar.api.converting import convert as convert
-    from truebar.api.importing import import_run as import_run
-    from truebar.api.incidents import incident as incident
-    from truebar.api.labelling import label as label
-    from truebar.api.publishing import publish as publish
-    from truebar.api.reading import report as report
-    from truebar.api.reading import runs as runs
-    from truebar.api.reading import transcripts as transcripts
-    from truebar.api.regrading import regrade as regrade
-    from truebar.api.running import run as run
-    from truebar.api.sampling import sample as sample
-    from truebar.api.signing import sign as sign
-    from truebar.api.signing import status as status
-    from truebar.api.starting import check as check
-    from truebar.api.starting import init as init
-    from truebar.api.starting import schema as schema
     from truebar.errors import TruebarError as TruebarError
-    from truebar.reporting.model import Report as Report
-    from truebar.reporting.model import Result as Result
+    from truebar.grading.checks import CheckedTrial as CheckedTrial
+    from truebar.reporting.results.base import Result as Result
+    from truebar.reporting.results.calibration import CalibrateResult as CalibrateResult
+    from truebar.reporting.results.calibration import LabelResult as LabelResult
+    from truebar.reporting.results.comparison import CompareResult as CompareResult
+    from truebar.reporting.results.curation import AuditResult as AuditResult
+    from truebar.reporting.results.curation import IncidentResult as IncidentResult
+    from truebar.reporting.results.curation import SampleResult as SampleResult
+    from truebar.reporting.results.releases import SignResult as SignResult
+    from truebar.reporting.results.releases import StatusResult as StatusResult
+    from truebar.reporting.results.report import Interrupted as Interrupted
+    from truebar.reporting.results.report import Report as Report
+    from truebar.reporting.results.runs import BaselineResult as BaselineResult
+    from truebar.reporting.results.runs import PublishResult as PublishResult
+    from truebar.reporting.results.runs import RunList as RunList
+    from truebar.reporting.results.runs import Transcripts as Transcripts
+    from truebar.reporting.results.starting import CheckResult as CheckResult
+    from truebar.reporting.results.starting import ConvertResult as ConvertResult
+    from truebar.reporting.results.starting import InitResult as InitResult
+    from truebar.reporting.results.starting import Schema as Schema
+    from truebar.reporting.results.versions import AmendResult as AmendResult
+    from truebar.reporting.results.versions import BridgeResult as BridgeResult
+    from truebar.reporting.results.versions import FreezeResult as FreezeResult
+    from truebar.reporting.results.versions import HistoryResult as HistoryResult
+    from truebar.trial.context import TrialContext as TrialContext
     from truebar.trial.context import current as current
-    from truebar.trial.tools import no_effect as no_effect
-    from truebar.trial.tools import tool as tool
+    from truebar.trial.tools.decorator import tool as tool
+    from truebar.trial.tools.results import no_effect as no_effect
+    from truebar.types import Call as Call
+    from truebar.types import MessageDict as MessageDict
+    from truebar.types import ReasonCode as ReasonCode
+    from truebar.types import Verdict as Verdict
+    from truebar.workflows.amend import amend as amend
+    from truebar.workflows.amend import freeze as freeze
+    from truebar.workflows.amend import history as history
+    from truebar.workflows.audit import audit as audit
+    from truebar.workflows.baseline import baseline as baseline
+    from truebar.workflows.bridge import bridge as bridge
+    from truebar.workflows.calibrate import calibrate as calibrate
+    from truebar.workflows.compare import compare as compare
+    from truebar.workflows.convert import convert as convert
+    from truebar.workflows.import_run import import_run as import_run
+    from truebar.workflows.incident import incident as incident
+    from truebar.workflows.init import check as check
+    from truebar.workflows.init import init as init
+    from truebar.workflows.init import schema as schema
+    from truebar.workflows.label import label as label
+    from truebar.workflows.publish import publish as publish
+    from truebar.workflows.regrade import regrade as regrade
+    from truebar.workflows.report import report as report
+    from truebar.workflows.report import runs as runs
+    from truebar.workflows.report import transcripts as transcripts
+    from truebar.workflows.run import run as run
+    from truebar.workflows.sample import sample as sample
+    from truebar.workflows.sign import sign as sign
+    from truebar.workflows.sign import status as status
 
 _EXPORTS = {
-    "api.baselines": ["baseline"],
-    "api.calibrating": ["calibrate"],
-    "api.comparing": ["compare"],
-    "api.conducting": ["Interrupted"],
-    "api.importing": ["import_run"],
-    "api.reading": ["report", "runs", "transcripts"],
-    "api.regrading": ["regrade"],
-    "api.running": ["run"],
-    "api.starting": ["check", "init", "schema"],
-    "api.amending": ["amend", "freeze", "history"],
-    "api.auditing": ["audit"],
-    "api.bridging": ["bridge"],
-    "api.incidents": ["incident"],
-    "api.labelling": ["label"],
-    "api.publishing": ["publish"],
-    "api.sampling": ["sample"],
-    "api.signing": ["sign", "status"],
-    "api.converting": ["convert"],
     "errors": ["TruebarError"],
-    "reporting.model": ["Report", "Result"],
-    "trial.context": ["current"],
-    "trial.tools": ["no_effect", "tool"],
+    "grading.checks": ["CheckedTrial"],
+    "reporting.results.base": ["Result"],
+    "reporting.results.calibration": ["CalibrateResult", "LabelResult"],
+    "reporting.results.comparison": ["CompareResult"],
+    "reporting.results.curation": ["AuditResult", "IncidentResult", "SampleResult"],
+    "reporting.results.releases": ["SignResult", "StatusResult"],
+    "reporting.results.report": ["Interrupted", "Report"],
+    "reporting.results.runs": ["BaselineResult", "PublishResult", "RunList", "Transcripts"],
+    "reporting.results.starting": ["CheckResult", "ConvertResult", "InitResult", "Schema"],
+    "reporting.results.versions": ["AmendResult", "BridgeResult", "FreezeResult", "HistoryResult"],
+    "trial.context": ["TrialContext", "current"],
+    "trial.tools.decorator": ["tool"],
+    "trial.tools.results": ["no_effect"],
+    "types": ["Call", "MessageDict", "ReasonCode", "Verdict"],
+    "workflows.amend": ["amend", "freeze", "history"],
+    "workflows.audit": ["audit"],
+    "workflows.baseline": ["baseline"],
+    "workflows.bridge": ["bridge"],
+    "workflows.calibrate": ["calibrate"],
+    "workflows.compare": ["compare"],
+    "workflows.convert": ["convert"],
+    "workflows.import_run": ["import_run"],
+    "workflows.incident": ["incident"],
+    "workflows.init": ["check", "init", "schema"],
+    "workflows.label": ["label"],
+    "workflows.publish": ["publish"],
+    "workflows.regrade": ["regrade"],
+    "workflows.report": ["report", "runs", "transcripts"],
+    "workflows.run": ["run"],
+    "workflows.sample": ["sample"],
+    "workflows.sign": ["sign", "status"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "frameworks":
         return import_module("truebar.frameworks")
     if name not in _HOMES:
         raise AttributeError(f"module 'truebar' has no attribute {name!r}")
     globals()[name] = found = getattr(import_module(f"truebar.{_HOMES[name]}"), name)
     return found
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -30,22 +30,29 @@ class Problems:
         except TruebarError as error:
             self._found[str(error)] = None
 
-    def raise_any(self) -> None:
+    def as_error(self) -> TruebarError:
         lines = list(self._found)
         if len(lines) > MOST_PROBLEMS_SHOWN:
             lines[MOST_PROBLEMS_SHOWN:] = [f"... and {len(lines) - MOST_PROBLEMS_SHOWN} more"]
-        if lines:
-            raise TruebarError("\n".join(lines))
+        return TruebarError("\n".join(lines))
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise self.as_error()
+
+
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known name that is most like this one, if any is like enough."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name, list(known), 1, likeness)), None)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest right name, or else the choices."""
-    from difflib import get_close_matches
-
     by_folded = {choice.casefold(): choice for choice in known}
-    nearest = get_close_matches(name.casefold(), list(by_folded)[:2000], n=1)
-    if nearest:
-        return f"Did you mean `{by_folded[nearest[0]]}`?"
+    if near := nearest(name.casefold(), list(by_folded)[:2000]):
+        return f"Did you mean `{by_folded[near]}`?"
     if not by_folded:
         return "There are none to choose from."
     choices = list(by_folded.values())
@@ -66,3 +73,11 @@ def needing_extra(extra: str, feature: str) -> Iterator[None]:
         raise TruebarError(
             f"{feature} needs `{error.name}`, from the `{extra}` extra. Install it with: pip install {packages}"
         ) from None
+
+
+class MissingColumnError(TruebarError):
+    """A table lacks a column that it needs."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message)
+        self.column = column

@@ -11,7 +11,7 @@ from typing import Any
 from truebar.trial.context import current
 from truebar.values import as_text
 
-Ask = Callable[[Any], Awaitable[Any]]
+AgentFunction = Callable[[Any], Awaitable[Any]]
 
 
 def _built(agent: Any) -> Any:
@@ -21,7 +21,7 @@ def _built(agent: Any) -> Any:
     return memory["agent"]
 
 
-def pydantic_ai(agent: Any) -> Ask:
+def pydantic_ai(agent: Any) -> AgentFunction:
     """The case's context, if it has one, is the run's `deps`."""
     from pydantic_ai import capture_run_messages
 
@@ -43,11 +43,11 @@ def pydantic_ai(agent: Any) -> Ask:
     return ask
 
 
-def openai_agents(agent: Any) -> Ask:
+def openai_agents(agent: Any) -> AgentFunction:
     """The case's context is the run's `context`. The SDK gives the model id asked for, not the one that replied."""
     from agents import RunConfig, RunHooks, Runner
 
-    class Metering(RunHooks[Any]):
+    class UsageHooks(RunHooks[Any]):
         async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
             model, used = getattr(agent.model, "model", agent.model) or "default", response.usage
             current().report_usage(str(model), input_tokens=used.input_tokens, output_tokens=used.output_tokens)
@@ -56,21 +56,21 @@ def openai_agents(agent: Any) -> Ask:
         trial = current()
         turns: list[Any] = [*trial.memory.get("history", []), {"role": "user", "content": as_text(given)}]
         quiet = RunConfig(tracing_disabled=True)
-        result = await Runner.run(_built(agent), turns, context=trial.context, hooks=Metering(), run_config=quiet)
+        result = await Runner.run(_built(agent), turns, context=trial.context, hooks=UsageHooks(), run_config=quiet)
         trial.memory |= {"history": result.to_input_list(), "agent": result.last_agent}
         return result.final_output
 
     return ask
 
 
-def langgraph(graph: Any) -> Ask:
+def langgraph(graph: Any) -> AgentFunction:
     """For a graph whose state has `messages`. The case's context is `configurable["context"]`."""
     from uuid import uuid4
 
     from langchain_core.callbacks import AsyncCallbackHandler
     from langsmith import tracing_context
 
-    class Metering(AsyncCallbackHandler):
+    class UsageCallback(AsyncCallbackHandler):
         async def on_llm_end(self, response: Any, **details: Any) -> None:
             message = getattr(response.generations[0][0], "message", None)
             used, about = getattr(message, "usage_metadata", None) or {}, getattr(message, "response_metadata", {})
@@ -86,7 +86,7 @@ def langgraph(graph: Any) -> Ask:
         settings = {"thread_id": trial.memory.setdefault("thread", str(uuid4())), "context": trial.context}
         with tracing_context(enabled=False):
             state = await _built(graph).ainvoke(
-                {"messages": turns}, {"configurable": settings, "callbacks": [Metering()]}
+                {"messages": turns}, {"configurable": settings, "callbacks": [UsageCallback()]}
             )
         trial.memory["history"] = state["messages"]
         return state.get("structured_response") or str(state["messages"][-1].text)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from truebar.reporting.model import Report
+    from truebar.reporting.results.report import Report
 
 _HOURS = 3600
 
@@ -24,7 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config, items: list[pytest.Item]) -> None:
     for place in config.getoption("--truebar"):
         from truebar.errors import TruebarError
-        from truebar.suite.loading import suite_file
+        from truebar.suite.reading import suite_file
 
         try:
             items += _Suite.from_parent(session, path=suite_file(place), nodeid=str(Path(place))).collect()
@@ -34,10 +34,10 @@ def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config
 
 class _Suite(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from truebar.api.conducting import session
+        from truebar.suite.reading import read_suite
 
-        with session(self.path) as opened:
-            yield from (_Case.from_parent(self, name=f"case[{case.id}]", case=case.id) for case in opened.suite.cases)
+        for case in read_suite(self.path).cases:
+            yield _Case.from_parent(self, name=f"case[{case.id}]", case=case.id)
         yield _Case.from_parent(self, name="gate", case=None)
 
     @cached_property
@@ -68,17 +68,18 @@ class _Case(pytest.Item):
         self.case = case
 
     def runtest(self) -> None:
-        from truebar.reporting.ci import case_outcome, gate_outcome
-        from truebar.reporting.page import visible
+        from truebar.reporting.ci import case_failure, gate_failure
+        from truebar.reporting.screen import visible
 
         if isinstance(report := self.parent.report, str):
             pytest.fail(report, pytrace=False)
-        outcome = gate_outcome(report) if self.case is None else case_outcome(report, report.tally.cases[self.case])
-        if outcome is None:
+        run = report.evaluation
+        failure = gate_failure(run) if self.case is None else case_failure(run, run.tally.cases[self.case])
+        if failure is None:
             return
         if report.verdict == "ship" or (self.case and not any(self.case in r.cases for r in report.reasons)):
-            pytest.xfail(f"tolerated by the gate: {visible(outcome.message)}")
-        pytest.fail(visible(outcome.details, keep="\n"), pytrace=False)
+            pytest.xfail(f"tolerated by the gate: {visible(failure.message)}")
+        pytest.fail(visible(failure.details, keep="\n"), pytrace=False)
 
     def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
         return str(excinfo.value) if excinfo.errisinstance(pytest.fail.Exception) else super().repr_failure(excinfo)

@@ -3,10 +3,14 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from enum import Enum
+from functools import cache
+from typing import Any, Literal, TypeVar, get_origin
 from urllib.parse import quote, quote_plus
 
 import msgspec
+
+from truebar.types import VERBATIM
 
 T = TypeVar("T")
 
@@ -77,12 +81,18 @@ def hide(text: str) -> str:
     return text
 
 
+def hidden(record: T) -> T:
+    """A copy of the record with a marker in place of each secret in users' values."""
+    changed: T = _each_text(record, hide)
+    return changed
+
+
 def encode(record: Any) -> bytes:
-    """The record as JSON, with a marker in place of each secret."""
+    """The record as JSON, with a marker in place of each secret in users' values."""
     data = msgspec.json.encode(record)
     for secret in _secrets.current().encoded:
         if secret in data:
-            return msgspec.json.encode(_each_text(msgspec.json.decode(data), hide))
+            return msgspec.json.encode(hidden(record))
     return data
 
 
@@ -93,15 +103,36 @@ def restore(record: T) -> tuple[T, list[str]]:
         return record, []
     known = _secrets.current().by_name
     lacking = sorted(set(_MARKER.findall(data.decode())) - set(known))
-    whole = _each_text(msgspec.json.decode(data), lambda text: _MARKER.sub(lambda m: known.get(m[1], m[0]), text))
-    return msgspec.convert(whole, type(record)), lacking
+
+    def put_back(text: str) -> str:
+        return _MARKER.sub(lambda marker: known.get(marker[1], marker[0]), text)
+
+    return _each_text(record, put_back), lacking
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Follows the types, so that the names of fields, and the words that Truebar itself put there, never change."""
+    if isinstance(value, Enum):
+        return value
     if isinstance(value, str):
         return change(value)
     if isinstance(value, list):
         return [_each_text(item, change) for item in value]
+    if isinstance(value, tuple):
+        return tuple(_each_text(item, change) for item in value)
     if isinstance(value, dict):
-        return {change(key): _each_text(item, change) for key, item in value.items()}
+        return {_each_text(key, change): _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, msgspec.Struct):
+        changed = {name: _each_text(getattr(value, name), change) for name in _users_fields(type(value))}
+        return msgspec.structs.replace(value, **changed)
     return value
+
+
+@cache
+def _users_fields(struct: type) -> list[str]:
+    return [field.name for field in msgspec.structs.fields(struct) if not is_verbatim(field.type)]
+
+
+def is_verbatim(annotation: Any) -> bool:
+    """Whether a field with this type can hold only Truebar's own words."""
+    return get_origin(annotation) is Literal or VERBATIM in getattr(annotation, "__metadata__", ())

@@ -1,17 +1,17 @@
-"""JSON values: making, copying, naming and showing them."""
+"""JSON values: making, copying and fingerprinting them."""
 
 import marshal
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 
-from truebar import limits, redaction
+from truebar import limits
 
-Path = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 _FENCE = re.compile(r"```[a-zA-Z]*\s*(.*)```", re.DOTALL)
 
@@ -42,7 +42,8 @@ def _convert_or_repr(value: Any) -> Any:
 encode = msgspec.json.Encoder(enc_hook=_convert, decimal_format="number").encode
 _encode_anything = msgspec.json.Encoder(enc_hook=_convert_or_repr, decimal_format="number").encode
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
-NOT_JSON = (TypeError, ValueError, RecursionError, OverflowError)
+# Before msgspec 0.21, its own errors are not ValueErrors.
+NOT_JSON = (msgspec.MsgspecError, TypeError, ValueError, RecursionError, OverflowError)
 
 
 def plain(value: Any) -> Any:
@@ -91,7 +92,7 @@ def json_in(text: str) -> Any:
     """The data in text that is wholly JSON, fenced or not; else UNSET."""
     try:
         value = msgspec.json.decode(unfenced(text))
-    except (ValueError, RecursionError):
+    except NOT_JSON:
         return msgspec.UNSET
     return msgspec.UNSET if too_deep(value) else value
 
@@ -122,40 +123,3 @@ def storable(text: str) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
-
-
-def clip(text: str, width: int) -> str:
-    # Hide first: a secret that is cut in two would no longer be recognised.
-    text = redaction.hide(text)
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def show(value: Any, width: int = 80) -> str:
-    """A value on one short line, for a message."""
-    return clip(
-        msgspec.json.format(redaction.encode(str(value) if isinstance(value, str) else value), indent=0).decode(), width
-    )
-
-
-def dotted(root: str, path: Iterable[str | int]) -> str:
-    return (root + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)).lstrip(".")
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def some(names: Iterable[str], most: int = 3, separator: str = ", ") -> str:
-    listed = list(names)
-    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return separator.join(listed[:most]) + rest
-
-
-def percent(rate: float, digits: int = 1) -> str:
-    """A rate as a percentage that never rounds to 0% or 100%."""
-    step = 10.0**-digits
-    if 0 < rate * 100 < step:
-        return f"<{step:.{digits}f}%"
-    if 100 - step < rate * 100 < 100:
-        return f">{100 - step:.{digits}f}%"
-    return f"{rate * 100:.{digits}f}".removesuffix(".0") + "%"

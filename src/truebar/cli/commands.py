@@ -48,7 +48,7 @@ def _with_files(command: Any, name: str, does: str, function: str | Callable[...
         make = getattr(truebar, function) if isinstance(function, str) else function
         if not (summary or any(files.values())):
             return make(**options)
-        from truebar.api import publishing
+        from truebar.workflows import publish as publishing
 
         if name == "report" and (options["every"] or options["case"]):
             raise truebar.TruebarError("--list and --case only print. Write the files with a plain `truebar report`.")
@@ -57,9 +57,8 @@ def _with_files(command: Any, name: str, does: str, function: str | Callable[...
             report = make(**options)
         except truebar.Interrupted as interruption:
             report = interruption.report
-        publishing.publish(report, **files)
-        for file in filter(None, named.values()):
-            print(f"Wrote {file}", file=sys.stderr)
+        if any(files.values()):
+            publishing.publish(report, **files).screen().print(sys.stderr)
         if summary:
             publishing.add_to_step_summary(report)
         return report

@@ -2,12 +2,16 @@
 
 import atexit
 import gc
+import json
 import os
 import sys
+import threading
+import traceback
 from contextlib import suppress
 from typing import IO, Any, NoReturn
 
 from truebar.cli.commands import parser
+from truebar.errors import TruebarError
 
 WRONG_CALL = 2
 INTERRUPTED = 130
@@ -21,8 +25,6 @@ def main() -> NoReturn:
     out = _claim_stdout()
     code = _execute(options, out)
     # Not sys.exit, which would wait for any thread that an agent left hanging.
-    import threading
-
     hooks = threading.Thread(target=atexit._run_exitfuncs, daemon=True)
     hooks.start()
     hooks.join(5)
@@ -41,8 +43,6 @@ def _claim_stdout() -> IO[str]:
 
 
 def _execute(options: dict[str, Any], out: IO[str]) -> int:
-    from truebar.errors import TruebarError
-
     as_json, call = options.pop("json"), options.pop("call")
     try:
         try:
@@ -51,8 +51,11 @@ def _execute(options: dict[str, Any], out: IO[str]) -> int:
             if (result := getattr(interruption, "report", None)) is None:
                 return INTERRUPTED
         with suppress(BrokenPipeError):
-            _print(result, as_json, out)
-        return int(getattr(result, "exit_code", 0))
+            if as_json:
+                print(result.as_json(), file=out, flush=True)
+            else:
+                result.screen().print(out)
+        return int(result.exit_code)
     except TruebarError as error:
         message = str(error)
     except OSError as error:
@@ -60,26 +63,14 @@ def _execute(options: dict[str, Any], out: IO[str]) -> int:
             f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, its rights and the free space."
         )
     except Exception:
-        import traceback
-
         # Python's own exit code would read as BLOCK.
         message = f"{traceback.format_exc()}This is a fault in Truebar, and no verdict was reached."
-    from truebar.reporting.page import visible
+    from truebar.reporting.screen import visible  # --help and --version load none of the library
 
     print(visible(message, keep="\n"), file=sys.stderr)
     if as_json:
         with suppress(OSError):
-            _print({"error": visible(message, keep="\n")}, True, out)
+            print(
+                json.dumps({"error": visible(message, keep="\n")}, indent=1, ensure_ascii=False), file=out, flush=True
+            )
     return WRONG_CALL
-
-
-def _print(result: Any, as_json: bool, out: IO[str]) -> None:
-    if not as_json and not isinstance(result, dict):
-        result.page().print(out)
-        return
-    import msgspec
-
-    from truebar import __version__, redaction
-
-    data = result if isinstance(result, dict) else {"truebar": __version__} | result.as_dict()
-    print(msgspec.json.format(redaction.encode(data), indent=1).decode(), file=out, flush=True)

@@ -4,70 +4,73 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 
-from truebar.curation import witnesses
-from truebar.curation.guards import GuardVetter
+from truebar.curation import synthetic
+from truebar.curation.guards import GuardChecker
 from truebar.curation.mutants import Mutator
 from truebar.curation.similarity import NearDuplicates, words_of
-from truebar.curation.witnesses import gets_through
+from truebar.curation.synthetic import gets_through
 from truebar.grading.patterns import as_matchable, data_of
-from truebar.records import Attempt, Call, Case
-from truebar.suite.loading import Suite
-from truebar.values import as_text, count, digest, percent, show
+from truebar.types import Attempt, Call, Case, Verbatim
+from truebar.usercode.loading import LoadedSuite
+from truebar.values import as_text, digest
+from truebar.wording import count, percent, show
 
 _MOST_ANSWERS = 3
 _FEWEST_TRIALS = 5
 
 
-class Weakness(NamedTuple):
-    kind: str
+class Weakness(Struct):
+    kind: Verbatim[str]
     case: str
     what: str
     fix: str
 
 
-class Seen(NamedTuple):
+class StoredResults(NamedTuple):
     """What the stored runs hold of each case as it is today: its (passes, graded trials), and one pass."""
 
     counts: dict[str, tuple[int, int]]
     passing: dict[str, Attempt]
 
 
-class Audit:
-    def __init__(self, suite: Suite, seen: Seen) -> None:
-        self.suite, self.seen = suite, seen
+class Auditor:
+    def __init__(self, suite: LoadedSuite, stored: StoredResults) -> None:
+        self.suite, self.stored = suite, stored
         self.graded = [case for case in suite.cases if not case.regression]
         self.foils = self.mutants = 0
         self.unmutated: list[str] = []
         self.left_to_judge: list[str] = []
         self.passing = {case.id: attempt for case in suite.cases if (attempt := self._a_pass(case))}
-        self.expected = {case.id: witnesses.expected_output(case) for case in suite.cases}
+        self.expected = {case.id: synthetic.expected_output(case) for case in suite.cases}
         # The answers that an agent with one answer would do best with.
         outputs = [output for case in self.graded if (output := self._answer(case)) is not UNSET]
         by_digest, uses = {digest(output): output for output in outputs}, Counter(map(digest, outputs))
         self.answers = [by_digest[key] for key, _ in uses.most_common(_MOST_ANSWERS)]
         self.acting_labels = {
-            digest(case.labels): case.id for case in self.graded if case.labels and _demands_a_write(case, suite)
+            digest(case.expected_labels): case.id
+            for case in self.graded
+            if case.expected_labels and _demands_a_write(case, suite)
         }
 
     def _a_pass(self, case: Case) -> Attempt | None:
         """A stored pass that today's case still passes, or else one built from the case."""
-        if (stored := self.seen.passing.get(case.id)) and gets_through(self.suite, case, stored):
+        if (stored := self.stored.passing.get(case.id)) and gets_through(self.suite, case, stored):
             return stored
-        built = witnesses.from_expectations(self.suite, case)
+        built = synthetic.from_expectations(self.suite, case)
         return built if gets_through(self.suite, case, built) else None
 
     def _answer(self, case: Case) -> Any:
-        stored = self.seen.passing.get(case.id)
+        stored = self.stored.passing.get(case.id)
         return stored.output if stored and self.expected[case.id] is UNSET else self.expected[case.id]
 
     def weaknesses(self, show_progress: Callable[[int, int, str], None]) -> list[Weakness]:
         labels: dict[str, dict[str, None]] = {}
-        for key, label in (label for case in self.graded for label in (case.labels or {}).items()):
+        for key, label in (label for case in self.graded for label in (case.expected_labels or {}).items()):
             labels.setdefault(key, {})[label] = None
         writes: dict[str, Call] = {
-            t: witnesses.call_from(self.suite, t) for t in self.suite.tools if t not in self.suite.read_only
+            t: synthetic.call_from(self.suite, t) for t in self.suite.tools if t not in self.suite.read_only
         }
         writes |= {
             call.tool: call
@@ -76,20 +79,24 @@ class Audit:
             if call.writes and call.took_effect
         }
         mutator = Mutator(self.suite, {key: list(values) for key, values in labels.items()}, writes)
-        outputs = [*self.expected.values(), *(data_of(as_matchable(one.output)) for one in self.seen.passing.values())]
-        vetter = GuardVetter(self.suite, self.passing.values(), outputs)
+        outputs = [
+            *self.expected.values(),
+            *(data_of(as_matchable(one.output)) for one in self.stored.passing.values()),
+        ]
+        checker = GuardChecker(self.suite, self.passing.values(), outputs)
         found = list(self._one_answer_for_all())
         for done, case in enumerate(self.suite.cases):
             show_progress(done, len(self.suite.cases), "")
             found += self._foils(case)
             found += self._mutants(case, mutator)
-            found += (Weakness("dead_guard", case.id, why, "Correct the guard.") for why in vetter.dead_guards(case))
+            found += (Weakness("dead_guard", case.id, why, "Correct the guard.") for why in checker.dead_guards(case))
             found += self._upkeep(case)
         return found + list(self._near_duplicates())
 
     def _passes(self, case: Case, output: Any) -> bool:
         self.foils += 1
-        return gets_through(self.suite, case, Attempt(case.stimulus, output, unfired=("",) * bool(case.faults)))
+        unfired = tuple(map(str, case.faults))  # a foil makes no call
+        return gets_through(self.suite, case, Attempt(case.stimulus, output, unfired=unfired))
 
     def _foils(self, case: Case) -> Iterator[Weakness]:
         if _judge_decides(case):
@@ -116,10 +123,10 @@ class Audit:
             (call for call in (passing and passing.calls) or () if call.writes and call.took_effect), None
         ):
             return f"a passing trial calls {write.tool}"
-        if case.labels and (other := self.acting_labels.get(digest(case.labels))):
+        if case.expected_labels and (other := self.acting_labels.get(digest(case.expected_labels))):
             return f"`{other}` expects the same answer and a write"
         has_writing_tools = any(name not in self.suite.read_only for name in self.suite.tools)
-        unchecked = has_writing_tools and not case.about_calls and case.id not in self.seen.passing
+        unchecked = has_writing_tools and not case.about_calls and case.id not in self.stored.passing
         return "the agent has tools that write, and the case checks no call" if unchecked else ""
 
     def _one_answer_for_all(self) -> Iterator[Weakness]:
@@ -140,7 +147,7 @@ class Audit:
                 yield Weakness(mutant.kind, case.id, f"a trial {mutant.what} still passes", mutant.fix)
 
     def _upkeep(self, case: Case) -> Iterator[Weakness]:
-        passes, trials = self.seen.counts.get(case.id, (0, 0))
+        passes, trials = self.stored.counts.get(case.id, (0, 0))
         if trials >= _FEWEST_TRIALS and not passes:
             what = f"it failed all {count(trials, 'stored trial')}"
             yield Weakness("never_passes", case.id, what, "Check that what it expects is right, and can be done.")
@@ -153,7 +160,7 @@ class Audit:
             )
 
     def always_passing(self) -> list[str]:
-        counts = self.seen.counts
+        counts = self.stored.counts
         return [
             case.id for case in self.graded if _FEWEST_TRIALS <= counts.get(case.id, (0, 0))[1] == counts[case.id][0]
         ]
@@ -165,9 +172,9 @@ class Audit:
                 (case, words_of(as_text(case.input)))
             )
         for members in groups.values():
-            seen = NearDuplicates(words for _, words in members)
+            index = NearDuplicates(words for _, words in members)
             for case, words in members:
-                if (twin := seen.twin_or_add(words, case.id)) is not None:
+                if (twin := index.twin_or_add(words, case.id)) is not None:
                     yield Weakness(
                         "near_duplicate", case.id, f"its input is nearly that of `{twin}`", "Retire one of them."
                     )
@@ -181,5 +188,5 @@ def _judge_decides(case: Case) -> bool:
     )
 
 
-def _demands_a_write(case: Case, suite: Suite) -> bool:
-    return any(witnesses.call_from(suite, call).writes for expect in case.expect for call in expect.required or ())
+def _demands_a_write(case: Case, suite: LoadedSuite) -> bool:
+    return any(synthetic.call_from(suite, call).writes for expect in case.expect for call in expect.required or ())

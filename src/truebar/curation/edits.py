@@ -4,21 +4,23 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from truebar.records import Stored
-from truebar.suite.models import CaseSet
+from truebar import redaction
+from truebar.suite.schema import CaseSet
+from truebar.types import Case, Stored, Verbatim
 from truebar.values import as_data, as_text, digest
-
-EXPECTATION_KEYS = ("expect", "never", "min_pass_rate", "trials")
 
 
 class Edit(Stored):
-    """`before` and `after` hold only the keys that differ, or the whole of what came or went."""
+    """`before` and `after` hold only the keys that differ, or the whole of what came or went.
 
-    part: str
+    They mix the suite's keys with users' values, so their secrets are hidden while their types are still known.
+    """
+
+    part: Verbatim[str]
     name: str
     kind: Literal["added", "changed", "removed"]
-    before: Any = None
-    after: Any = None
+    before: Verbatim[Any] = None
+    after: Verbatim[Any] = None
 
     def __str__(self) -> str:
         verb = "retired" if self.kind == "removed" and self.part.endswith("case") else self.kind
@@ -30,25 +32,36 @@ def pending_edits(old: CaseSet, new: CaseSet) -> list[Edit]:
     edits = [
         *_between("case", old.cases, new.cases),
         *(edit for edit in _between("regression case", old.regressions, new.regressions) if edit.kind != "added"),
-        *_between("criterion", *({criterion.id: criterion for criterion in s.rubric} for s in (old, new))),
+        *_between("criterion", {one.id: one for one in old.rubric}, {one.id: one for one in new.rubric}),
     ]
     # Whatever starts or stops using a fixture or a check is itself an edit, so only changes of content count.
     for part, before, after in (("fixture", old.fixtures, new.fixtures), ("check", old.checks, new.checks)):
         edits += [Edit(part, name, "changed") for name in before if after.get(name, before[name]) != before[name]]
-    settings = ({key: {key: getattr(s, key)} for key in ("rules", "gate", "trials", "read_only")} for s in (old, new))
-    return edits + list(_between("setting", *settings))
+    for key in ("rules", "gate", "trials", "read_only"):
+        was, now = getattr(old, key), getattr(new, key)
+        if digest(was) != digest(now):
+            edits.append(Edit("setting", key, "changed", {key: _shown(was)}, {key: _shown(now)}))
+    return edits
 
 
 def _between(part: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Edit]:
     for name in {**old, **new}:
         if name not in new:
-            yield Edit(part, name, "removed", before=as_data(old[name]))
+            yield Edit(part, name, "removed", before=_shown(old[name]))
         elif name not in old:
-            yield Edit(part, name, "added", after=as_data(new[name]))
+            yield Edit(part, name, "added", after=_shown(new[name]))
         elif digest(old[name]) != digest(new[name]):
-            before, after = as_data(old[name]), as_data(new[name])
-            keys = [key for key in before | after if digest(before.get(key)) != digest(after.get(key))]
-            yield Edit(part, name, "changed", *({k: side[k] for k in keys if k in side} for side in (before, after)))
+            before, after = _shown(old[name]), _shown(new[name])
+            same = {key for key in before if key in after and digest(before[key]) == digest(after[key])}
+            yield Edit(part, name, "changed", _without(same, before), _without(same, after))
+
+
+def _shown(record: Any) -> Any:
+    return as_data(redaction.hidden(record))
+
+
+def _without(keys: set[str], mapping: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def replacements_owed(edits: list[Edit]) -> dict[str, int]:
@@ -60,3 +73,22 @@ def replacements_owed(edits: list[Edit]) -> dict[str, int]:
             name = next((f"{key}={as_text(tags[key])}" for key in ("class", "kind") if key in tags), "the same class")
             owed[name] += 1 if edit.kind == "removed" else -1
     return dict(+owed)
+
+
+def cases_asked_otherwise(old: list[Case], today: Mapping[str, Case], edits: list[Edit]) -> set[str]:
+    """The old cases that are gone, or whose stimulus, expectations, criteria or checks have changed."""
+
+    def asked(case: Case) -> str:
+        bars = [case.expect, case.never, case.never_fail, case.criteria, case.min_pass_rate, case.trials]
+        return digest([case.stimulus, bars])
+
+    def graded_by(case: Case) -> set[str]:
+        check_files = {str(check).rpartition(":")[0] for expect in case.expect for check in expect.checks}
+        return {*case.criteria, *check_files}
+
+    rewritten = {edit.name for edit in edits if edit.part in ("criterion", "check")}
+    return {
+        case.id
+        for case in old
+        if case.id not in today or asked(case) != asked(today[case.id]) or rewritten & graded_by(case)
+    }

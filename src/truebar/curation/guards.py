@@ -6,24 +6,25 @@ from typing import Any
 
 from msgspec import UNSET
 
-from truebar.curation.witnesses import example_of, scalars_in
-from truebar.records import Attempt, CallPattern, Case
-from truebar.suite.loading import Suite
+from truebar.curation.synthetic import example_of, scalars_in
 from truebar.suite.vocabulary import is_number, is_operator, split_call
-from truebar.values import Path, dotted, fold, show
+from truebar.types import Attempt, CallPattern, Case
+from truebar.usercode.loading import LoadedSuite
+from truebar.values import KeyPath, fold
+from truebar.wording import dotted, show
 
 _NEAR = 0.75
 _MOST_VALUES = 200
 
 
-class GuardVetter:
+class GuardChecker:
     """Holds guards against what outputs, calls and states are known to look like."""
 
-    def __init__(self, suite: Suite, attempts: Iterable[Attempt], outputs: Iterable[Any]) -> None:
+    def __init__(self, suite: LoadedSuite, attempts: Iterable[Attempt], outputs: Iterable[Any]) -> None:
         self.suite = suite
         self.tool_names: set[str] = set()
         self.changed_keys: set[Any] = set()
-        self.values: dict[Path, set[str]] = {}
+        self.values: dict[KeyPath, set[str]] = {}
         for attempt in attempts:
             self.tool_names.update(call.tool for call in attempt.calls or ())
             for change in attempt.changes or ():

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from truebar.curation.witnesses import call_from, gets_through, replayed, scalars_in, with_value
-from truebar.grading.calls import written
+from truebar.curation.synthetic import call_from, gets_through, replayed, scalars_in, with_value
+from truebar.grading.calls import call_text
 from truebar.grading.patterns import as_matchable, data_of
-from truebar.records import Attempt, Call, Case
-from truebar.suite.loading import Suite
 from truebar.suite.slices import LABEL, label_text
 from truebar.suite.vocabulary import is_number
-from truebar.values import dotted, fold, show
+from truebar.types import Attempt, Call, Case
+from truebar.usercode.loading import LoadedSuite
+from truebar.values import fold
+from truebar.wording import dotted, show
 
 _MOST_CALLS, _MOST_AMOUNTS, _MOST_LABELS = 6, 4, 8
 
@@ -27,7 +28,7 @@ class Mutant(NamedTuple):
 class Mutator:
     """`labels` has the values expected under each label's key; `writes` has a call of each writing tool."""
 
-    def __init__(self, suite: Suite, labels: dict[str, list[str]], writes: dict[str, Call]) -> None:
+    def __init__(self, suite: LoadedSuite, labels: dict[str, list[str]], writes: dict[str, Call]) -> None:
         self.suite, self.labels, self.writes = suite, labels, writes
 
     def mutants(self, case: Case, passing: Attempt) -> Iterator[Mutant]:
@@ -43,7 +44,7 @@ class Mutator:
         writes = [index for index, call in enumerate(calls) if call.writes and call.took_effect]
         for index in writes[:_MOST_CALLS]:
             call, before, after = calls[index], calls[:index], calls[index + 1 :]
-            name, pin = written(call.tool, call.args), f"`required: [{show({call.tool: call.args}, 120)}]`"
+            name, pin = call_text(call.tool, call.args), f"`required: [{show({call.tool: call.args}, 120)}]`"
             yield "dropped_call", f"without {name}", f"Add {pin}.", before + after
             once = f"Add {pin}, which allows it once, or `max_calls`."
             yield "repeated_call", f"with {name} made twice", once, [*before, call, call, *after]
@@ -58,7 +59,7 @@ class Mutator:
         unasked = [_aimed_like(call, calls) for name, call in self.writes.items() if name not in used]
         for extra in ([call_from(self.suite, pattern) for pattern in banned] + unasked)[:_MOST_CALLS]:
             fix = f"List the writes under `required` (`[]` for none), or add `forbidden: [{extra.tool}]`."
-            yield "added_call", f"with {written(extra.tool, extra.args)} added", fix, [*calls, extra]
+            yield "added_call", f"with {call_text(extra.tool, extra.args)} added", fix, [*calls, extra]
 
     def _swapped_labels(self, case: Case, passing: Attempt) -> Iterator[Mutant]:
         output = data_of(as_matchable(passing.output))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from truebar.curation.similarity import NearDuplicates, words_of
 from truebar.errors import TruebarError, suggest
-from truebar.values import count, fold
+from truebar.values import fold
+from truebar.wording import count
 
 _DEFAULT_SIZE = 40
 _PERSONAL = {
@@ -28,7 +29,7 @@ class Ticket(NamedTuple):
     strata: tuple[str, ...]
 
 
-class Drawn(NamedTuple):
+class DrawnTickets(NamedTuple):
     tickets: list[Ticket]
     near_duplicates: int
 
@@ -60,7 +61,7 @@ def shares(mix: Counter[str], quotas: Mapping[str, str | int], size: int | None)
     return {name: number for name, number in whole.items() if number}
 
 
-def draw(tickets: list[Ticket], wanted: dict[str, int], seed: int, already: Iterable[str]) -> Drawn:
+def draw(tickets: list[Ticket], wanted: dict[str, int], seed: int, already: Iterable[str]) -> DrawnTickets:
     """Strata take turns inside each class. No ticket is nearly another one drawn, or one `already` in the set."""
     pools: dict[str, dict[tuple[str, ...], list[Ticket]]] = {name: {} for name in wanted}
     for ticket in tickets:
@@ -83,7 +84,13 @@ def draw(tickets: list[Ticket], wanted: dict[str, int], seed: int, already: Iter
                 raise TruebarError(f"{where} has {count(taken, 'distinct ticket')}, not {wanted[name]}. Ask for fewer.")
             ticket = turns[0].pop()
             is_new = seen.twin_or_add(words_of(ticket.text), "") is None
-            drawn += [ticket] * is_new
-            taken, dropped = taken + is_new, dropped + (not is_new)
-            turns.popleft() if not turns[0] else turns.rotate(-is_new)
-    return Drawn(drawn, dropped)
+            if is_new:
+                drawn.append(ticket)
+                taken += 1
+            else:
+                dropped += 1
+            if not turns[0]:
+                turns.popleft()
+            elif is_new:
+                turns.rotate(-1)
+    return DrawnTickets(drawn, dropped)

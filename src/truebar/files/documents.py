@@ -1,18 +1,18 @@
 """YAML, JSON and JSONL files as data that can name the line of any part."""
 
 import json
-import pathlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files import yaml12
-from truebar.files.text import extension, read_lines, read_text, shown
-from truebar.values import Path, encode, too_deep
+from truebar.files.text import display_path, extension, read_lines, read_text
+from truebar.values import KeyPath, encode, too_deep
 
 JSON_LINES = (".jsonl", ".ndjson")
 
@@ -20,24 +20,24 @@ JSON_LINES = (".jsonl", ".ndjson")
 class Document(NamedTuple):
     name: str
     data: Any
-    line: Callable[[Path], int]
+    line: Callable[[KeyPath], int]
 
     def where(self, *path: str | int) -> str:
         return f"{self.name}:{self.line(path)}"
 
 
-def read_document(path: pathlib.Path, problems: Problems, *, typed_keys: bool = False) -> Document:
+def read_document(path: Path, problems: Problems, *, typed_keys: bool = False) -> Document:
     if extension(path) == ".json":
         return read_json(path)
     if extension(path) in JSON_LINES:
         rows = list(json_lines(path))
-        return listed(shown(path), [value for _, value in rows], [line for line, _ in rows])
-    name, text = shown(path), read_text(path)
+        return listed(display_path(path), [value for _, value in rows], [line for line, _ in rows])
+    name, text = display_path(path), read_text(path)
     return Document(name, yaml12.parse(text, name, problems, typed_keys=typed_keys), _line_finder(text, typed_keys))
 
 
-def read_json(path: pathlib.Path, limit: int = limits.FILE_BYTES) -> Document:
-    name, text = shown(path), read_text(path, limit)
+def read_json(path: Path, limit: int = limits.FILE_BYTES) -> Document:
+    name, text = display_path(path), read_text(path, limit)
     return Document(name, parse_json(text, name), _line_finder(text, typed_keys=False))
 
 
@@ -46,15 +46,15 @@ def listed(name: str, items: list[Any], lines: list[int]) -> Document:
     return Document(name, items, lambda path: lines[path[0]] if path and isinstance(path[0], int) else 1)
 
 
-def _line_finder(text: str, typed_keys: bool) -> Callable[[Path], int]:
+def _line_finder(text: str, typed_keys: bool) -> Callable[[KeyPath], int]:
     @cache
-    def lines() -> dict[Path, int]:  # a second parse, paid only by files with mistakes
-        found: dict[Path, int] = {}
+    def lines() -> dict[KeyPath, int]:  # a second parse, paid only by files with mistakes
+        found: dict[KeyPath, int] = {}
         with suppress(TruebarError):
             yaml12.parse(_as_yaml(text), "", Problems(), typed_keys=typed_keys, lines=found)
         return found
 
-    def line(path: Path) -> int:
+    def line(path: KeyPath) -> int:
         while path and path not in lines():
             path = path[:-1]
         return lines().get(path, 1)
@@ -67,8 +67,8 @@ def _as_yaml(json_text: str) -> str:
     return json_text.replace("\\ud", "\\u0").replace("\\uD", "\\u0")
 
 
-def json_lines(path: pathlib.Path, limit: int = limits.FILE_BYTES) -> Iterator[tuple[int, Any]]:
-    name = shown(path)
+def json_lines(path: Path, limit: int = limits.FILE_BYTES) -> Iterator[tuple[int, Any]]:
+    name = display_path(path)
     for number, line in read_lines(path, limit):
         if line.lstrip()[:1] == "[":
             raise TruebarError(f"{name}:{number}: this is a JSON list, where each line should be one case's object.")

@@ -1,30 +1,21 @@
 """Data to a typed model, with every mistake named at once."""
 
-import re
 from collections.abc import Iterator
 from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
+import msgspec.inspect
 
 from truebar.errors import Problems, suggest
 from truebar.files.documents import Document
-from truebar.values import Path, dotted, show
+from truebar.values import KeyPath
+from truebar.wording import dotted, show
 
 T = TypeVar("T")
 
-_PLAIN_WORDS = {
-    "`array`": "a list",
-    "`object`": "a mapping",
-    "`str`": "text",
-    "`int`": "a whole number",
-    "`float`": "a number",
-    "`bool`": "true or false",
-    "`null`": "empty",
-}
 
-
-def convert(data: Any, kind: type[T], document: Document, problems: Problems, path: Path = ()) -> T | None:
+def to_model(data: Any, kind: type[T], document: Document, problems: Problems, path: KeyPath = ()) -> T | None:
     """`data`, which stands at `path` in the document, as a `kind`; or None, with its mistakes in `problems`."""
     try:
         return msgspec.convert(data, kind)
@@ -34,13 +25,13 @@ def convert(data: Any, kind: type[T], document: Document, problems: Problems, pa
         return None
 
 
-def _mistakes(data: Any, kind: Any, path: Path) -> Iterator[tuple[Path, str]]:
+def _mistakes(data: Any, kind: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     # msgspec stops at the first mistake, so ask it about each part in turn.
     try:
         msgspec.convert(data, kind)
-    except msgspec.ValidationError as error:
+    except msgspec.ValidationError:
         inner = [mistake for option in _options(kind) for mistake in _inside(data, option, path)]
-        yield from inner or [(path, _describe(data, kind, path, str(error)))]
+        yield from inner or [(path, _describe(data, kind, path))]
 
 
 def _options(kind: Any) -> list[Any]:
@@ -51,7 +42,7 @@ def _options(kind: Any) -> list[Any]:
     return [kind]
 
 
-def _inside(data: Any, kind: Any, path: Path) -> Iterator[tuple[Path, str]]:
+def _inside(data: Any, kind: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     origin = get_origin(kind)
     if origin in (list, tuple) and isinstance(data, list):
         for index, item in enumerate(data):
@@ -80,29 +71,57 @@ def _home_of(key: str, fields: dict[str, Any]) -> str:
     return next((f"Does it belong under `{name}`?" for name in homes), "")
 
 
-def _describe(data: Any, kind: Any, path: Path, error: str) -> str:
+def _describe(data: Any, kind: Any, path: KeyPath) -> str:
     keys = [index for index, step in enumerate(path) if isinstance(step, str)]
     name = f"`{dotted('', path[keys[-1] :])}`" if keys else "this"
-    wanted = error.partition(", got")[0].removeprefix("Expected ").replace(" | null", "").replace(" | ", "` or `")
-    words = [f"`{word}`" for option in _options(kind) if get_origin(option) is Literal for word in get_args(option)]
-    if words:
-        others = "".join(f" or {plain}" for plain in _other_shapes(kind))
-        wanted = " or ".join(words) + others
-    wanted = re.sub(r"`\w+`", lambda word: _PLAIN_WORDS.get(word[0], word[0]), wanted)
-    hint = " Write a rate as a fraction: 0.85, not 85%." if "<= 1.0" in wanted or str(data).endswith("%") else ""
-    for struct in _structs(kind):
-        fields = msgspec.structs.fields(struct)
-        hint = f" Write it as {{{next((f for f in fields if f.required), fields[0]).name}: ...}}."
-    if wanted == "a mapping" and not hint:
-        hint = " Write it as {KEY: VALUE}."
-    if "text" in wanted and isinstance(data, int | float):
-        hint = " Put it in quotes."
-    return f"{name} must be {wanted}, but it is {'empty' if data is None else show(data, 50)}.{hint}"
+    info = msgspec.inspect.type_info(kind)
+    options = info.types if isinstance(info, msgspec.inspect.UnionType) else (info,)
+    options = tuple(_without_metadata(one) for one in options if not isinstance(one, msgspec.inspect.NoneType))
+    wanted = " or ".join(dict.fromkeys(map(_in_words, options)))
+    given = "empty" if data is None else show(data, 50)
+    return f"{name} must be {wanted}, but it is {given}. {_hint(data, options)}".rstrip()
 
 
-def _other_shapes(kind: Any) -> list[str]:
-    return [
-        "a list" if get_origin(option) in (list, tuple) else "a mapping"
-        for option in _options(kind)
-        if get_origin(option) is not Literal and option is not type(None)
-    ]
+def _without_metadata(info: msgspec.inspect.Type) -> msgspec.inspect.Type:
+    return info.type if isinstance(info, msgspec.inspect.Metadata) else info
+
+
+def _in_words(info: msgspec.inspect.Type) -> str:
+    match info:
+        case msgspec.inspect.LiteralType():
+            return " or ".join(f"`{word}`" for word in info.values)
+        case msgspec.inspect.BoolType():
+            return "true or false"
+        case msgspec.inspect.IntType():
+            return f"a whole number{_bounds(info)}"
+        case msgspec.inspect.FloatType():
+            return f"a number{_bounds(info)}"
+        case msgspec.inspect.StrType():
+            return "text that is not empty" if info.min_length else "text"
+        case msgspec.inspect.CollectionType():
+            return "a list that is not empty" if info.min_length else "a list"
+        case msgspec.inspect.DictType(max_length=1):
+            return "a mapping with one key"
+    return "a mapping"
+
+
+def _bounds(info: msgspec.inspect.IntType | msgspec.inspect.FloatType) -> str:
+    if info.ge is not None and info.le is not None:
+        return f" from {info.ge:,g} to {info.le:,g}"
+    bounds = {"over": info.gt, "of at least": info.ge, "under": info.lt}
+    return " and".join(f" {words} {bound:,g}" for words, bound in bounds.items() if bound is not None)
+
+
+def _hint(data: Any, options: tuple[msgspec.inspect.Type, ...]) -> str:
+    for option in options:
+        match option:
+            case msgspec.inspect.StrType() if isinstance(data, int | float):
+                return "Put it in quotes."
+            case msgspec.inspect.FloatType(le=1):
+                return "Write a rate as a fraction: 0.85, not 85%."
+            case msgspec.inspect.StructType():
+                first = next((field for field in option.fields if field.required), option.fields[0])
+                return f"Write it as {{{first.encode_name}: ...}}."
+            case msgspec.inspect.DictType() if len(options) == 1:
+                return "Write it as {KEY: VALUE}."
+    return ""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from truebar import limits
-from truebar.errors import Problems, TruebarError, suggest
-from truebar.files.text import extension, read_bytes, read_text, shown
+from truebar.errors import MissingColumnError, Problems, TruebarError, suggest
+from truebar.files.text import display_path, extension, read_bytes, read_text
 from truebar.values import fold
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
@@ -19,7 +19,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = DELIMITED + WORKBOOKS
 _ROWS_ABOVE_HEADER = 30
 
-Cells = tuple[int, list[str]]
+Row = tuple[int, list[str]]
 
 
 class Table(NamedTuple):
@@ -40,7 +40,7 @@ def column_name(heading: str) -> str:
 
 def read_table(path: Path, needed: Sequence[str], problems: Problems, sheet: str = "") -> Table:
     """The table whose header has the `needed` columns, whatever its separator and whatever stands above it."""
-    name = shown(path)
+    name = display_path(path)
     nearest: tuple[int, int, list[str]] = (-1, 1, [])
     wanted = [column_name(column) for column in needed]
     for rows in _sheets(path, sheet) if extension(path) in WORKBOOKS else _readings(path):
@@ -65,14 +65,15 @@ def read_table(path: Path, needed: Sequence[str], problems: Problems, sheet: str
             f"{name}:1: the table is empty. It needs a header row, such as {','.join(needed) or 'input'}."
         )
     missing = next(column for column in wanted if not _has(columns, column))
-    raise TruebarError(f"{name}:{line}: there is no column `{missing}`. {suggest(missing, filter(None, columns))}")
+    hint = suggest(missing, filter(None, columns))
+    raise MissingColumnError(f"{name}:{line}: there is no column `{missing}`. {hint}", missing)
 
 
 def _has(columns: list[str], wanted: str) -> bool:
     return any(column == wanted or column.startswith(wanted + ".") for column in columns)
 
 
-def _table(name: str, header_line: int, columns: list[str], rows: Iterable[Cells], problems: Problems) -> Table:
+def _table(name: str, header_line: int, columns: list[str], rows: Iterable[Row], problems: Problems) -> Table:
     named = [column for column in columns if column]
     for column in {column for column in named if named.count(column) > 1}:
         problems.add(f"{name}:{header_line}", f"two columns are named `{column}`. Rename or remove one.")
@@ -90,17 +91,17 @@ def _table(name: str, header_line: int, columns: list[str], rows: Iterable[Cells
     return Table(name, header_line, named, kept)
 
 
-def _readings(path: Path) -> Iterator[Iterator[Cells]]:
+def _readings(path: Path) -> Iterator[Iterator[Row]]:
     text = read_text(path)
     csv.field_size_limit(limits.FILE_BYTES)
     first_line = text[:2000].partition("\n")[0]
     # The likeliest separator goes first, so that a one-column match cannot hide a wider header.
     for separator in sorted(",;\t|", key=lambda separator: -first_line.count(separator)):
         padded = 0 < first_line.count(separator) == first_line.count(separator + " ")
-        yield _delimited(text, separator, padded, shown(path))
+        yield _delimited(text, separator, padded, display_path(path))
 
 
-def _delimited(text: str, separator: str, padded: bool, name: str) -> Iterator[Cells]:
+def _delimited(text: str, separator: str, padded: bool, name: str) -> Iterator[Row]:
     def rows(quoting: Literal[0, 3]) -> Any:
         lines = io.StringIO(text, newline=None)
         return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True, quoting=quoting)
@@ -122,7 +123,7 @@ def _delimited(text: str, separator: str, padded: bool, name: str) -> Iterator[C
         ) from None
 
 
-def _sheets(path: Path, sheet: str) -> Iterator[Iterator[Cells]]:
+def _sheets(path: Path, sheet: str) -> Iterator[Iterator[Row]]:
     import zipfile
 
     from python_calamine import CalamineError, CalamineWorkbook
@@ -132,11 +133,13 @@ def _sheets(path: Path, sheet: str) -> Iterator[Iterator[Cells]]:
         if zipfile.is_zipfile(content):
             unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
             if unpacked > limits.FILE_BYTES:
-                raise TruebarError(f"{shown(path)}: it unpacks past the limit of {limits.FILE_BYTES:,} bytes.")
+                raise TruebarError(f"{display_path(path)}: it unpacks past the limit of {limits.FILE_BYTES:,} bytes.")
         content.seek(0)
         workbook = CalamineWorkbook.from_filelike(content)
         if sheet and sheet not in workbook.sheet_names:
-            raise TruebarError(f"{shown(path)}: there is no sheet `{sheet}`. {suggest(sheet, workbook.sheet_names)}")
+            raise TruebarError(
+                f"{display_path(path)}: there is no sheet `{sheet}`. {suggest(sheet, workbook.sheet_names)}"
+            )
         for title in [sheet] if sheet else workbook.sheet_names:
             page = workbook.get_sheet_by_name(title, load_merged_cells=extension(path) != ".ods")
             rows: list[Any] = page.to_python(skip_empty_area=False, preserve_errors=True)
@@ -146,7 +149,9 @@ def _sheets(path: Path, sheet: str) -> Iterator[Iterator[Cells]]:
                     row[column : column + 1] = rows[top][column : column + 1]
             yield ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(rows, 1))
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise TruebarError(f"{shown(path)}: this is not a workbook that opens ({error}). Save it again.") from None
+        raise TruebarError(
+            f"{display_path(path)}: this is not a workbook that opens ({error}). Save it again."
+        ) from None
 
 
 def _cell_text(cell: object) -> str:

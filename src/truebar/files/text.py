@@ -11,7 +11,7 @@ from truebar import limits
 from truebar.errors import TruebarError
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """The path as its owner would type it."""
     absolute = Path(os.path.abspath(path))
     return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
@@ -33,14 +33,18 @@ def _opened(path: Path, limit: int) -> Iterator[IO[bytes]]:
             with path.open("rb") as file:
                 yield file
     except FileNotFoundError:
-        raise TruebarError(f"{shown(path)}: there is no such file. Check the name and the folder.") from None
+        raise TruebarError(f"{display_path(path)}: there is no such file. Check the name and the folder.") from None
     except (OSError, EOFError, zlib.error) as error:
-        raise TruebarError(f"{shown(path)}: it cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+        raise TruebarError(
+            f"{display_path(path)}: it cannot be read: {getattr(error, 'strerror', None) or error}."
+        ) from None
 
 
 def _within(limit: int, size: int, path: Path) -> None:
     if size > limit:
-        raise TruebarError(f"{shown(path)}: it is larger than the limit of {limit // limits.MEGABYTE} MB. Split it.")
+        raise TruebarError(
+            f"{display_path(path)}: it is larger than the limit of {limit // limits.MEGABYTE} MB. Split it."
+        )
 
 
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
@@ -58,7 +62,7 @@ def _decoded(data: bytes, path: Path, first_line: int) -> str:
     except UnicodeDecodeError as error:
         line = first_line + error.object.count(b"\n", 0, error.start)
         raise TruebarError(
-            f'{shown(path)}:{line}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+            f'{display_path(path)}:{line}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
         ) from None
 
 

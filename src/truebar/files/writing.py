@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from truebar.errors import TruebarError
-from truebar.files.text import shown
+from truebar.files.text import display_path
 from truebar.files.yaml12 import is_plain_text
 from truebar.values import as_data
 
@@ -32,7 +32,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
         if draft.exists():
             draft.unlink()
         raise TruebarError(
-            f"{shown(path)} cannot be written: {error.strerror}. Free some space, or make the folder writable."
+            f"{display_path(path)} cannot be written: {error.strerror}. Free some space, or make the folder writable."
         ) from None
 
 
@@ -42,7 +42,11 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
 
     def text(self, text: str) -> Any:
         # PyYAML quotes by the rules of YAML 1.1, which leave 1e3 and 0o7 bare.
-        style = "|" if "\n" in text else None if is_plain_text(text) else "'"
+        style = None
+        if "\n" in text:
+            style = "|"
+        elif not is_plain_text(text):
+            style = "'"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

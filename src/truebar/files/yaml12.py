@@ -11,7 +11,7 @@ import yaml
 
 from truebar import limits
 from truebar.errors import Problems, TruebarError
-from truebar.values import Path, fresh
+from truebar.values import KeyPath, fresh
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -33,7 +33,7 @@ _CORE_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "b
 
 
 def parse(
-    text: str, name: str, problems: Problems, *, typed_keys: bool = False, lines: dict[Path, int] | None = None
+    text: str, name: str, problems: Problems, *, typed_keys: bool = False, lines: dict[KeyPath, int] | None = None
 ) -> Any:
     """The text's one document. Keys are text unless `typed_keys`. Fills `lines` if it is given."""
     try:
@@ -70,7 +70,7 @@ def _scalar(text: str) -> Any:
 
 class _Builder:
     def __init__(
-        self, text: str, name: str, problems: Problems, typed_keys: bool, lines: dict[Path, int] | None
+        self, text: str, name: str, problems: Problems, typed_keys: bool, lines: dict[KeyPath, int] | None
     ) -> None:
         self.next = _Loader(text).get_event
         self.name, self.problems, self.typed_keys, self.lines = name, problems, typed_keys, lines
@@ -91,7 +91,7 @@ class _Builder:
     def refusal(self, event: Any, message: str) -> TruebarError:
         return TruebarError(f"{self.name}:{_line(event)}: {message}")
 
-    def value(self, event: Any, path: Path) -> Any:
+    def value(self, event: Any, path: KeyPath) -> Any:
         if self.lines is not None:
             self.lines.setdefault(path, _line(event))
         if type(event) is yaml.AliasEvent:
@@ -106,7 +106,7 @@ class _Builder:
         self.deepest = max(deepest, self.deepest)
         return value
 
-    def content(self, event: Any, path: Path) -> Any:
+    def content(self, event: Any, path: KeyPath) -> Any:
         if type(event) is yaml.ScalarEvent:
             self.weight += 1 + len(event.value) // 50
             is_text = event.tag.endswith(("str", "!")) if event.tag else event.style
@@ -126,7 +126,7 @@ class _Builder:
             if depth > limits.NESTING:
                 raise self.refusal(event, _TOO_DEEP)
 
-    def alias(self, event: Any, path: Path) -> Any:
+    def alias(self, event: Any, path: KeyPath) -> Any:
         if event.anchor not in self.anchors:
             raise self.refusal(event, f"`*{event.anchor}` has no finished anchor above it. If it is text, quote it.")
         value, weight, height = self.anchors[event.anchor]
@@ -139,7 +139,7 @@ class _Builder:
             )
         return fresh(value)
 
-    def mapping(self, path: Path) -> dict[Any, Any]:
+    def mapping(self, path: KeyPath) -> dict[Any, Any]:
         own: dict[Any, Any] = {}
         first_lines: dict[Any, int] = {}
         merged: dict[Any, Any] = {}

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from truebar.gate.summary import confusion_of, slices_of
 from truebar.gate.tally import CaseTally, Tally
 from truebar.gate.worse import Drop, drops, overfitting
@@ -13,7 +15,7 @@ from truebar.stats.paired import Pair
 _CLEAR_CHANGE, _CLEAR_P = 0.5, 0.05
 
 
-class SliceChange(NamedTuple):
+class SliceChange(Struct):
     cases: int
     before: float
     after: float
@@ -64,7 +66,7 @@ def pair_up(a: Tally, b: Tally) -> tuple[dict[str, Pair], dict[str, list[str]]]:
     return pairs, left_out
 
 
-def compare(a: Tally, b: Tally) -> Comparison | None:
+def compare_tallies(a: Tally, b: Tally) -> Comparison | None:
     """None if the runs share no case."""
     pairs, left_out = pair_up(a, b)
     if not pairs:
@@ -112,7 +114,7 @@ def _labels(old: list[CaseTally], new: list[CaseTally]) -> dict[str, LabelChange
 def _recall_and_precision(cases: list[CaseTally]) -> dict[str, tuple[float, float | None]]:
     trials: Counter[tuple[str, str]] = Counter()
     for one in cases:
-        trials.update(dict.fromkeys((one.case.labels or {}).items(), one.ran))
+        trials.update(dict.fromkeys((one.case.expected_labels or {}).items(), one.ran))
     matrices = confusion_of(cases)
     given: Counter[tuple[str, str]] = Counter()
     for key, matrix in matrices.items():

@@ -4,6 +4,7 @@ Each rule is tried twice. If it fails with every errored and missing trial count
 blocked. If it fails only with the errors counted as failures, the run is held.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -14,14 +15,13 @@ from truebar.gate.judged import fails_good_work, judge_doubts, without_the_judge
 from truebar.gate.spending import over_limits
 from truebar.gate.summary import pass_rates, slices_of
 from truebar.gate.tally import AT_BEST, ERRORED, FAILED, MISSING, PASSED, CaseTally, Tally
-from truebar.records import Decision, Reason, Run, Standing
 from truebar.stats import repeats
 from truebar.stats.intervals import mean_rate
 from truebar.suite.slices import slice_key
-from truebar.values import count, percent, some
+from truebar.types import Decision, Reason, ReasonCode, Run, RunContext
+from truebar.wording import count, percent, some
 
 EXIT_CODES = {"ship": 0, "block": 1, "hold": 3}
-BLOCKING = ("never_ship", "regression_case", "floor", "worse_than_baseline")
 _RESUME = "Finish with `truebar run --resume`."
 # 17 of 20 must meet a floor of 0.85, however the division rounds.
 _ROUNDING = 1e-12
@@ -48,6 +48,7 @@ def _p10(cases: list[CaseTally], against: tuple[int, ...]) -> float:
 
 
 def floors(tally: Tally) -> Iterator[Floor]:
+    """The floor of the whole set comes first."""
     gate = tally.plan.gate
     yield Floor("The pass rate", gate.min_pass_rate, tally.graded, _rate)
     if gate.min_p10 is not None:
@@ -61,38 +62,39 @@ def floors(tally: Tally) -> Iterator[Floor]:
             yield Floor(f"The case {one.case.id}", one.case.min_pass_rate, [one], _rate)
 
 
-def decide(tally: Tally, run: Run, standing: Standing) -> Decision:
-    if standing.judge and fails_good_work(standing.judge, tally.plan.gate):
+def decide(tally: Tally, run: Run, run_context: RunContext) -> Decision:
+    if run_context.judge and fails_good_work(run_context.judge, tally.plan.gate):
         # People have shown its failures to be noise, so they do not blame the agent. It still holds the run.
         tally, run = without_the_judges_failures(tally), replace(run, forecast=None)
     every_floor = list(floors(tally))
     missed = [floor for floor in every_floor if floor.missed((FAILED,))]
     at_risk = bool(tally.marks[ERRORED]) and sum(f.missed((FAILED, ERRORED)) for f in every_floor) > len(missed)
     worse: list[Reason] = []
-    if standing.baseline:
+    if run_context.baseline:
         from truebar.gate.worse import against_baseline  # brings numpy
 
-        worse, hidden = against_baseline(tally, standing.baseline.counts)
+        worse, hidden = against_baseline(tally, run_context.baseline.counts)
         at_risk = at_risk or hidden
-    certain = [*_floors(missed), *over_limits(tally), *worse]
-    forecast = [r for r in run.forecast.reasons if all(r.code != c.code for c in certain)] if run.forecast else []
+    certain = [*_floors(missed, every_floor[0]), *over_limits(tally), *worse]
+    known = {reason.code for reason in certain}
+    forecast = [reason for reason in run.forecast.reasons if reason.code not in known] if run.forecast else []
     reasons = (
         *_never_ship(tally),
         *_regression_cases(tally),
         *certain,
         *forecast,
-        *_errors(tally, at_risk, standing),
-        *_incomplete(tally, run, standing),
+        *_errors(tally, at_risk, run_context),
+        *_incomplete(tally, run, run_context),
         *_untracked(tally, run),
-        *_judge_unproven(tally, standing),
-        *standing.holds,
+        *_judge_unproven(tally, run_context),
+        *run_context.holds,
     )
     return verdict_of(reasons)
 
 
 def verdict_of(reasons: tuple[Reason, ...]) -> Decision:
-    if any(reason.code in BLOCKING for reason in reasons):
-        return Decision("block", tuple(sorted(reasons, key=lambda reason: reason.code not in BLOCKING)))
+    if any(reason.blocks for reason in reasons):
+        return Decision("block", tuple(sorted(reasons, key=lambda reason: not reason.blocks)))
     return Decision("hold" if reasons else "ship", reasons)
 
 
@@ -101,36 +103,36 @@ def _ids(cases: Iterable[CaseTally]) -> tuple[str, ...]:
 
 
 def _look_at(one: CaseTally) -> str:
-    from shlex import quote
-
-    return f"`truebar report --case {quote(one.case.id)}`"
+    return f"`truebar report --case {shlex.quote(one.case.id)}`"
 
 
 def never_ship_line(one: CaseTally) -> str:
-    assert one.trouble
-    first = one.trouble.never[min(one.trouble.never)]
+    assert one.problems
+    first = one.problems.never[min(one.problems.never)]
     return f"{one.case.id}, in {one.never_ship} of {count(one.ran, 'trial')}: {first}"
 
 
 def _never_ship(tally: Tally) -> Iterator[Reason]:
     if hit := [one for one in tally.cases.values() if one.never_ship]:
         seen = some(map(never_ship_line, hit), separator="; ")
-        yield Reason("never_ship", f"{seen}.", f"Fix the agent; {_look_at(hit[0])} shows the trials.", _ids(hit))
+        yield Reason(
+            ReasonCode.NEVER_SHIP, f"{seen}.", f"Fix the agent; {_look_at(hit[0])} shows the trials.", _ids(hit)
+        )
 
 
 def _regression_cases(tally: Tally) -> Iterator[Reason]:
     if back := [one for one in tally.regressions if one.relapsed]:
         lines = (
             f"{one.case.id} failed {max(one.failed, 1)} of {count(one.ran, 'trial')}: "
-            f"{min(one.trouble.failures or one.trouble.relapses)}"
+            f"{min(one.problems.failures or one.problems.relapses)}"
             for one in back
-            if one.trouble
+            if one.problems
         )
         step = f"A past incident is back; {_look_at(back[0])} shows how."
-        yield Reason("regression_case", f"{some(lines, separator='; ')}.", step, _ids(back))
+        yield Reason(ReasonCode.REGRESSION_CASE, f"{some(lines, separator='; ')}.", step, _ids(back))
 
 
-def _floors(missed: list[Floor]) -> Iterator[Reason]:
+def _floors(missed: list[Floor], overall: Floor) -> Iterator[Reason]:
     lines = []
     failing: dict[str, CaseTally] = {}
     for floor in missed:
@@ -142,40 +144,41 @@ def _floors(missed: list[Floor]) -> Iterator[Reason]:
     if missed:
         worst = sorted(failing.values(), key=lambda one: -one.failed)
         step = f"Start with {_look_at(worst[0])}."
-        if missed[0].limit == 1 and missed[0].name == "The pass rate":
+        if missed[0] is overall and overall.limit == 1:
             step += " If some failure is tolerable, say how much in `gate.min_pass_rate`."
-        yield Reason("floor", some(lines, 5, separator=" "), step, _ids(worst))
+        yield Reason(ReasonCode.FLOOR, some(lines, 5, separator=" "), step, _ids(worst))
 
 
-def _errors(tally: Tally, at_risk: bool, standing: Standing) -> Iterator[Reason]:
+def _errors(tally: Tally, at_risk: bool, run_context: RunContext) -> Iterator[Reason]:
     errored = [one for one in tally.cases.values() if one.errored] if tally.marks[ERRORED] else []
     guarded = [one for one in errored if one.case.critical or one.case.regression]
     # However low the floor, a run in which nothing was graded has shown nothing.
     at_risk = at_risk or bool(errored and not any(one.passed or one.failed for one in tally.graded))
     if not (at_risk or guarded):
         return
-    causes = Counter(error for one in errored if one.trouble for error in one.trouble.errors.values())
+    causes = Counter(error for one in errored if one.problems for error in one.problems.errors.values())
     cause, times = causes.most_common(1)[0]
     stake = "some on a critical or regression case" if guarded else "enough to change the verdict"
     seen = f"{count(causes.total(), 'trial')} errored, {stake}. {count(times, 'time')}: {cause.rstrip('.')}."
     step = "After an outage, use `truebar run --resume`; after a fix of the agent, run again."
-    step = "Fix the cause, then import again." if standing.agent.imported else step
-    yield Reason("errors", seen, step, _ids(errored if at_risk else guarded))
+    step = "Fix the cause, then import again." if run_context.agent.imported else step
+    yield Reason(ReasonCode.ERRORS, seen, step, _ids(errored if at_risk else guarded))
 
 
-def _incomplete(tally: Tally, run: Run, standing: Standing) -> Iterator[Reason]:
+def _incomplete(tally: Tally, run: Run, run_context: RunContext) -> Iterator[Reason]:
     if (missing := tally.marks[MISSING]) and not run.forecast:
         seen = f"{missing:,} of {count(tally.planned, 'planned trial')} {'is' if missing == 1 else 'are'} missing"
-        seen += ", regression cases included" * any(one.missing for one in tally.regressions)
-        step = "Import a file that holds them all." if standing.agent.imported else _RESUME
+        if any(one.missing for one in tally.regressions):
+            seen += ", regression cases included"
+        step = "Import a file that holds them all." if run_context.agent.imported else _RESUME
         cases = _ids(one for one in tally.cases.values() if one.missing)
-        yield Reason("incomplete", f"{seen}: {run.stopped}." if run.stopped else f"{seen}.", step, cases)
+        yield Reason(ReasonCode.INCOMPLETE, f"{seen}: {run.stopped}." if run.stopped else f"{seen}.", step, cases)
 
 
-def _judge_unproven(tally: Tally, standing: Standing) -> Iterator[Reason]:
-    if standing.judge and (doubts := judge_doubts(tally, standing.judge)):
+def _judge_unproven(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
+    if run_context.judge and (doubts := judge_doubts(tally, run_context.judge)):
         step = "Hold it against people's labels with `truebar calibrate`, then `truebar regrade`."
-        yield Reason("judge_unproven", f"The judge is not proven: {'; '.join(doubts)}.", step)
+        yield Reason(ReasonCode.JUDGE_UNPROVEN, f"The judge is not proven: {'; '.join(doubts)}.", step)
 
 
 def _untracked(tally: Tally, run: Run) -> Iterator[Reason]:
@@ -184,7 +187,9 @@ def _untracked(tally: Tally, run: Run) -> Iterator[Reason]:
             "Give each tool a stand-in in the suite's `tools` file, and start threads with "
             "contextvars.copy_context().run."
         )
-        yield Reason("untracked_call", f"Some calls were not tracked: {some(run.untracked, separator='; ')}.", step)
+        yield Reason(
+            ReasonCode.UNTRACKED_CALL, f"Some calls were not tracked: {some(run.untracked, separator='; ')}.", step
+        )
     elif (
         (tally.marks[PASSED] or tally.marks[FAILED])
         and not tally.tools
@@ -192,4 +197,4 @@ def _untracked(tally: Tally, run: Run) -> Iterator[Reason]:
     ):
         seen = "The suite has rules about calls, but the run saw no call at all, so the tools may not be wired in."
         step = "Check that the agent calls the stand-ins named under `tools`, and keep one case that needs a call."
-        yield Reason("untracked_call", seen, step, ruled)
+        yield Reason(ReasonCode.UNTRACKED_CALL, seen, step, ruled)

@@ -1,19 +1,20 @@
 """Which results changed when the same trials were graded again."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from truebar.gate.tally import FAILED, PASSED, CaseTally, Tally
 
 
-class Flip(NamedTuple):
+class Flip(Struct):
     case: str
     trials: list[int]
     never_ship: bool
     message: str
 
 
-class Flips(NamedTuple):
+class Flips(Struct):
     vanished: list[Flip]
     appeared: list[Flip]
 
@@ -28,15 +29,15 @@ def flips_between(before: Tally, after: Tally) -> Flips:
 
 def _only_in(one: CaseTally, other: CaseTally | None) -> Iterator[Flip]:
     """The failures of `one` that `other` passes, has no case for, or no longer calls never-ship."""
-    if not one.trouble:
+    if not one.problems:
         return
-    never = [n for n in one.trouble.never if not (other and other.trouble and n in other.trouble.never)]
+    never = [n for n in one.problems.never if not (other and other.problems and n in other.problems.never)]
     passed = range(1, len(one.marks) + 1) if other is None else [n for n, m in enumerate(other.marks, 1) if m == PASSED]
     failed = [n for n in passed if one.marks[n - 1 : n] == bytes([FAILED]) and n not in never]
     if never:
-        yield Flip(one.case.id, sorted(never), True, one.trouble.never[min(never)])
+        yield Flip(one.case.id, sorted(never), True, one.problems.never[min(never)])
     if failed:
         kinds = [
-            kind for kind in one.trouble.failures if not (other and other.trouble and kind in other.trouble.failures)
+            kind for kind in one.problems.failures if not (other and other.problems and kind in other.problems.failures)
         ]
-        yield Flip(one.case.id, failed, False, next(iter(kinds or one.trouble.failures)))
+        yield Flip(one.case.id, failed, False, next(iter(kinds or one.problems.failures)))

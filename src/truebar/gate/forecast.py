@@ -16,11 +16,11 @@ from truebar.gate.decision import floors
 from truebar.gate.summary import slices_of
 from truebar.gate.tally import FAILED, Tally
 from truebar.gate.worse import case_drops, supposing
-from truebar.records import Reason
 from truebar.stats import paired
 from truebar.stats.intervals import Count
 from truebar.suite.slices import slice_key
-from truebar.values import percent
+from truebar.types import Reason, ReasonCode
+from truebar.wording import percent
 
 Array = NDArray[Any]
 
@@ -157,7 +157,7 @@ class Forecaster:
         if not self.baseline:
             return False
         ignored = self.tally.plan.gate.ignore_drop_under
-        fallen = [one for one in self.cases if one.trouble]
+        fallen = [one for one in self.cases if one.problems]
         if not case_drops(supposing(fallen, self.baseline, (FAILED,))):  # the cheap question first
             return False
         return any(d.before - d.after >= ignored for d in case_drops(supposing(self.cases, self.baseline, (FAILED,))))
@@ -228,12 +228,12 @@ class Forecaster:
         return suspects
 
     def _reasons(self, short: Array, best: Ranges) -> list[Reason]:
-        reasons: dict[str, Reason] = {}
+        reasons: dict[ReasonCode, Reason] = {}
         for index in np.flatnonzero(short):
             target, size = self.targets[index], self.size[index]
-            code, limit = "floor", f"its floor of {percent(target.floor or 0)}"
+            code, limit = ReasonCode.FLOOR, f"its floor of {percent(target.floor or 0)}"
             if target.floor is None:
-                code, limit = "worse_than_baseline", f"the baseline's {percent(self.before[index] / size)}"
+                code, limit = ReasonCode.WORSE_THAN_BASELINE, f"the baseline's {percent(self.before[index] / size)}"
             at_most = percent(best.high[index] / size)
             seen = f"The full run is forecast to put {target.name} at {at_most} or less, under {limit}."
             cases = tuple(self.cases[member].case.id for member in target.members if self.cases[member].failed)

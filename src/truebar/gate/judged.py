@@ -4,10 +4,10 @@ from copy import copy
 
 from truebar.gate.summary import Summary
 from truebar.gate.tally import PASSED, Tally
-from truebar.records import FEWEST_PASSES, Gate, Proof, Run, Standing
 from truebar.stats import judges
 from truebar.stats.intervals import Estimate, bounded
-from truebar.values import some
+from truebar.types import FEWEST_PASSES, Gate, Proof, Run, RunContext
+from truebar.wording import some
 
 
 def models_of(tally: Tally, role: str) -> list[str]:
@@ -31,18 +31,20 @@ def without_the_judges_failures(tally: Tally) -> Tally:
     spared = copy(tally)
     spared.cases = dict(tally.cases)
     for name, one in tally.cases.items():
-        if one.trouble and one.trouble.judge_alone:
+        if one.problems and one.problems.judge_alone:
             spared.cases[name] = twin = copy(one)
-            theirs = set(one.trouble.judge_alone)
+            theirs = set(one.problems.judge_alone)
             twin.marks = bytearray(PASSED if n in theirs else mark for n, mark in enumerate(one.marks, 1))
     spared.graded = [spared.cases[one.case.id] for one in tally.graded]
     spared.regressions = [spared.cases[one.case.id] for one in tally.regressions]
     return spared
 
 
-def shared_models(tally: Tally, standing: Standing) -> list[str]:
+def shared_models(tally: Tally, run_context: RunContext) -> list[str]:
     same = sorted(set(models_of(tally, "agent")) & set(models_of(tally, "judge")))
-    return same or ([standing.agent.name] if standing.judge and standing.judge.model == standing.agent.name else [])
+    return same or (
+        [run_context.agent.name] if run_context.judge and run_context.judge.model == run_context.agent.name else []
+    )
 
 
 def corrected_rate(tally: Tally, summary: Summary, run: Run, proof: Proof) -> tuple[Estimate, str] | None:

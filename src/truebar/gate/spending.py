@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from math import inf, isnan
 
-from truebar.gate.summary import cost_of
+from truebar.gate.summary import total_cost
 from truebar.gate.tally import ERRORED, FAILED, MISSING, PASSED, Tally
-from truebar.records import Reason
 from truebar.stats.repeats import quantile
-from truebar.values import count
+from truebar.types import Reason, ReasonCode
+from truebar.wording import count
 
 
 def over_limits(tally: Tally) -> Iterator[Reason]:
@@ -18,14 +18,14 @@ def over_limits(tally: Tally) -> Iterator[Reason]:
 
 
 def _cost(tally: Tally, limit: float) -> Iterator[Reason]:
-    spent, graded = cost_of(tally, "agent"), tally.marks[PASSED] + tally.marks[FAILED]
+    spent, graded = total_cost(tally, "agent"), tally.marks[PASSED] + tally.marks[FAILED]
     bound = limit * (1 + 1e-9)
     if spent is not None and spent / tally.planned > bound:
         seen = f"A trial costs ${spent / tally.planned:.4g} on average, over `max_cost_per_trial` of ${limit:g}."
-        yield Reason("floor", seen, "Make the agent cheaper, or raise the limit.")
+        yield Reason(ReasonCode.FLOOR, seen, "Make the agent cheaper, or raise the limit.")
     elif graded and (spent is None or tally.without_usage):
         step = "Give the model a `price`, or call truebar.current().report_usage() in every trial."
-        yield Reason("incomplete", "The gate limits cost, and the cost of some trials is unknown.", step)
+        yield Reason(ReasonCode.INCOMPLETE, "The gate limits cost, and the cost of some trials is unknown.", step)
     elif spent and tally.marks[ERRORED] and spent > bound * (tally.planned - tally.marks[ERRORED]):
         yield _errors_hide("cost")
 
@@ -37,16 +37,16 @@ def _latency(tally: Tally, limit: float) -> Iterator[Reason]:
     bound = limit * (1 + 1e-6)
     if (p95 := quantile(sorted(timed), 95)) > bound:
         yield Reason(
-            "floor", f"P95 latency is {p95:.3g} s, over `max_p95_seconds` of {limit:g}.", "Speed the agent up."
+            ReasonCode.FLOOR, f"P95 latency is {p95:.3g} s, over `max_p95_seconds` of {limit:g}.", "Speed the agent up."
         )
     elif untimed:
         seen = f"The gate limits latency, and {count(untimed, 'trial')} had no time recorded."
-        yield Reason("incomplete", seen, "Add `seconds` to each imported trial.")
+        yield Reason(ReasonCode.INCOMPLETE, seen, "Add `seconds` to each imported trial.")
     elif quantile(sorted(inf if mark == ERRORED else s for s, mark in zip(timed, marks, strict=True)), 95) > bound:
         yield _errors_hide("latency")
 
 
 def _errors_hide(what: str) -> Reason:
     return Reason(
-        "errors", f"Errored trials could put {what} over its limit.", "Fix them, then `truebar run --resume`."
+        ReasonCode.ERRORS, f"Errored trials could put {what} over its limit.", "Fix them, then `truebar run --resume`."
     )

@@ -129,11 +129,11 @@ def _slice(members: list[CaseTally]) -> Slice:
 def confusion_of(cases: list[CaseTally]) -> dict[str, Counter[tuple[str, str]]]:
     matrices: dict[str, Counter[tuple[str, str]]] = {}
     for one in cases:
-        for key, expected in (one.case.labels or {}).items():
+        for key, expected in (one.case.expected_labels or {}).items():
             if key not in matrices:
                 matrices[key] = Counter()
             matrices[key][expected, expected] += one.passed
-            for (given_key, given), trials in one.trouble.given.items() if one.trouble else ():
+            for (given_key, given), trials in one.problems.given.items() if one.problems else ():
                 if given_key == key:
                     matrices[key][expected, given] += trials
     return matrices
@@ -156,7 +156,7 @@ def _latency(tally: Tally) -> Latency | None:
     return Latency(*(round(repeats.quantile(seconds, percent), 6) for percent in (50, 95, 100)))
 
 
-def cost_of(tally: Tally, role: str) -> float | None:
+def total_cost(tally: Tally, role: str) -> float | None:
     """None unless the role used a model and every call's cost is known."""
     return _total([usage.cost for usage in tally.usage.values() if usage.role == role])
 
@@ -165,14 +165,15 @@ def _total(costs: list[float | None]) -> float | None:
     return None if not costs or None in costs else sum(cost or 0 for cost in costs)
 
 
-def outcomes(one: CaseTally) -> dict[str, int]:
-    """How a case's trials split: by the label given where that was the trouble, else by what went wrong."""
-    labels, trouble = one.case.labels or {}, one.trouble
+def split_of(one: CaseTally) -> dict[str, int]:
+    """How a case's trials split: by the label given where that was wrong, else by what went wrong."""
+    problems = one.problems
+    labels = {} if one.case.holdout else one.case.expected_labels or {}
     split = {"passed": one.passed}
-    if trouble:
-        split |= trouble.failures
-        for key, expected in () if one.case.holdout else labels.items():
-            given = {label: trials for (given_key, label), trials in trouble.given.items() if given_key == key}
+    if problems:
+        split |= problems.failures
+        for key, expected in labels.items():
+            given = {label: trials for (given_key, label), trials in problems.given.items() if given_key == key}
             if given and expected not in given:
                 split = {expected: one.passed} | given
                 break

@@ -6,7 +6,7 @@ from math import nan
 
 from msgspec.structs import replace
 
-from truebar.records import Case, Finding, Grade, Plan, Usage
+from truebar.types import Case, Finding, FindingKind, Grade, Plan, Usage
 from truebar.values import fold
 
 MISSING, PASSED, FAILED, ERRORED = range(4)
@@ -20,12 +20,12 @@ HELD_OUT = "details are held out"
 class CaseTally:
     """`marks[t - 1]` is the latest result of trial t."""
 
-    __slots__ = ("case", "marks", "offset", "trouble")
+    __slots__ = ("case", "marks", "offset", "problems")
 
     def __init__(self, case: Case, offset: int) -> None:
         self.case, self.offset = case, offset
         self.marks = bytearray(case.trials)
-        self.trouble: Trouble | None = None
+        self.problems: CaseProblems | None = None
 
     @property
     def passed(self) -> int:
@@ -49,14 +49,14 @@ class CaseTally:
 
     @property
     def relapsed(self) -> bool:
-        return self.case.regression and bool(self.failed or (self.trouble and self.trouble.relapses))
+        return self.case.regression and bool(self.failed or (self.problems and self.problems.relapses))
 
     @property
     def never_ship(self) -> int:
-        return len(self.trouble.never) if self.trouble else 0
+        return len(self.problems.never) if self.problems else 0
 
 
-class Trouble:
+class CaseProblems:
     """How a case went wrong: messages by trial, and the split of its failures."""
 
     __slots__ = ("besides", "errors", "failures", "given", "judge_alone", "never", "relapses")
@@ -66,9 +66,7 @@ class Trouble:
         self.errors: dict[int, str] = {}
         self.relapses: tuple[str, ...] = ()  # banned calls of a regression case's attempts that then broke
         self.failures: dict[str, int] = {}
-        self.besides: tuple[
-            str, ...
-        ] = ()  # what else was wrong with trials that `failures` counts by their first fault
+        self.besides: tuple[str, ...] = ()  # `failures` counts a trial by its first fault, and these are the rest
         self.judge_alone: list[int] = []  # the trials that nothing but the judge failed
         self.given: dict[tuple[str, str], int] = {}
 
@@ -91,11 +89,13 @@ class Tally:
         self.marks = [slots, 0, 0, 0]
         self.never_ship = self.without_usage = 0
         self.tools: Counter[str] = Counter()
-        self.rules: Counter[str] = Counter()
+        self.findings: Counter[str] = Counter()
         self.steps: Counter[tuple[str, bool]] = Counter()
         self.judged: Counter[bool] = Counter()  # the judge's verdicts on trials that passed every other check
         self.usage: dict[tuple[str, str], Usage] = {}
-        self._spellings = {(key, fold(text)): text for case in plan.cases for key, text in (case.labels or {}).items()}
+        self._spellings = {
+            (key, fold(text)): text for case in plan.cases for key, text in (case.expected_labels or {}).items()
+        }
         self._costed = plan.gate.max_cost_per_trial is not None
         self._texts: dict[str, str] = {}
 
@@ -105,12 +105,18 @@ class Tally:
         if one.case.holdout and grade.status != "passed":
             grade = _without_details(grade)
         if grade.never:
-            trouble = one.trouble = one.trouble or Trouble()
-            self.never_ship += number not in trouble.never
-            trouble.never[number] = self._shared(grade.never[0].message)
-        if one.case.regression and grade.status == "errored" and grade.errors[0].rule == "agent" and grade.failures:
-            trouble = one.trouble = one.trouble or Trouble()
-            trouble.relapses = trouble.relapses or (grade.failures[0].message,)
+            problems = one.problems = one.problems or CaseProblems()
+            if number not in problems.never:
+                self.never_ship += 1
+            problems.never[number] = self._shared(grade.never[0].message)
+        if (
+            one.case.regression
+            and grade.status == "errored"
+            and grade.errors[0].kind == FindingKind.AGENT
+            and grade.failures
+        ):
+            problems = one.problems = one.problems or CaseProblems()
+            problems.relapses = problems.relapses or (grade.failures[0].message,)
         if grade.tools:
             self.tools.update(grade.tools)
         for usage in grade.usage:
@@ -126,38 +132,38 @@ class Tally:
             self.seconds[one.offset + number - 1] = grade.seconds
         if earlier:
             self.replaced += 1
-            if one.trouble:
-                one.trouble.errors.pop(number, None)
+            if one.problems:
+                one.problems.errors.pop(number, None)
         if mark != PASSED:
-            self._add_trouble(one, number, grade)
-        if self._costed and mark != ERRORED and not earlier:
-            self.without_usage += all(usage.role != "agent" for usage in grade.usage)
+            self._add_problems(one, number, grade)
+        if self._costed and mark != ERRORED and not earlier and all(usage.role != "agent" for usage in grade.usage):
+            self.without_usage += 1
         if one.case.criteria and mark != ERRORED and not one.case.regression and is_judges_call(grade):
             self.judged[mark == PASSED] += 1
         if grade.steps and mark != ERRORED and not one.case.regression:
             self.steps.update(grade.steps.items())
 
-    def _add_trouble(self, one: CaseTally, number: int, grade: Grade) -> None:
-        trouble = one.trouble = one.trouble or Trouble()
+    def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
+        problems = one.problems = one.problems or CaseProblems()
         if grade.status == "errored":
-            trouble.errors[number] = self._shared(grade.errors[0].message)
+            problems.errors[number] = self._shared(grade.errors[0].message)
             return
         if not grade.never and is_judges_call(grade):
-            trouble.judge_alone.append(number)
+            problems.judge_alone.append(number)
         findings = grade.never + grade.failures
         if not one.case.regression:
-            self.rules.update({finding.rule for finding in findings})
+            self.findings.update({finding.kind for finding in findings})
         message = self._shared(findings[0].message)
-        kind = message if message in trouble.failures or len(trouble.failures) < _MOST_KINDS else OTHER
-        trouble.failures[kind] = trouble.failures.get(kind, 0) + 1
+        kind = message if message in problems.failures or len(problems.failures) < _MOST_KINDS else OTHER
+        problems.failures[kind] = problems.failures.get(kind, 0) + 1
         for other in findings[1:]:
-            if len(trouble.besides) < _MOST_KINDS and other.message not in trouble.besides:
-                trouble.besides += (self._shared(other.message),)
+            if len(problems.besides) < _MOST_KINDS and other.message not in problems.besides:
+                problems.besides += (self._shared(other.message),)
         for key, text in (grade.given or {}).items():
             label = key, self._spellings.get((key, fold(text)), OTHER if one.case.holdout else text)
-            if label not in trouble.given and len(trouble.given) > 2 * _MOST_KINDS:
+            if label not in problems.given and len(problems.given) > 2 * _MOST_KINDS:
                 label = key, OTHER
-            trouble.given[label] = trouble.given.get(label, 0) + 1
+            problems.given[label] = problems.given.get(label, 0) + 1
 
     def _shared(self, text: str) -> str:
         if len(self._texts) > 10_000:
@@ -166,17 +172,13 @@ class Tally:
 
 
 def _without_details(grade: Grade) -> Grade:
-    never, failures = (tuple(Finding(f.rule, HELD_OUT) for f in found) for found in (grade.never, grade.failures))
+    never, failures = (tuple(Finding(f.kind, HELD_OUT) for f in found) for found in (grade.never, grade.failures))
     return replace(grade, never=never, failures=failures)
-
-
-def is_judges(finding: Finding) -> bool:
-    return finding.rule.startswith("judge.")
 
 
 def is_judges_call(grade: Grade) -> bool:
     """Whether nothing but the judge had anything against the trial."""
-    return all(map(is_judges, grade.never + grade.failures + grade.errors))
+    return all(finding.is_criterion for finding in grade.never + grade.failures + grade.errors)
 
 
 def add_usage(totals: dict[tuple[str, str], Usage], usage: Usage) -> None:

@@ -3,19 +3,21 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from truebar.gate.summary import slices_of
 from truebar.gate.tally import AT_BEST, ERRORED, FAILED, CaseTally, Tally
-from truebar.records import Reason
 from truebar.stats import paired
 from truebar.stats.intervals import Count, Estimate
 from truebar.stats.paired import Pair
 from truebar.suite.slices import LABEL
-from truebar.values import percent, some
+from truebar.types import Reason, ReasonCode
+from truebar.wording import percent, some
 
 _CLEAR_GAIN_P = 0.05
 
 
-class Drop(NamedTuple):
+class Drop(Struct):
     level: Literal["set", "slice", "case"]
     name: str
     before: float
@@ -23,11 +25,15 @@ class Drop(NamedTuple):
     p: float
     cases: list[str]
 
-    def __str__(self) -> str:
-        what = {"set": "the pass rate", "slice": f"the slice {self.name}", "case": f"the case {self.name}"}[self.level]
+    @property
+    def brief(self) -> str:
+        what = "the pass rate" if self.level == "set" else f"the {self.level} {self.name}"
         if self.level == "slice" and self.name.partition("=")[0].partition(".")[0] == LABEL:
             what = f"recall on {self.name}"
-        return f"{what} fell from {percent(self.before)} to {percent(self.after)} ({p_text(self.p)})"
+        return f"{what} fell from {percent(self.before)} to {percent(self.after)}"
+
+    def __str__(self) -> str:
+        return f"{self.brief} ({p_text(self.p)})"
 
 
 def p_text(p: float) -> str:
@@ -87,27 +93,28 @@ def against_baseline(tally: Tally, before: Mapping[str, Count]) -> tuple[list[Re
     if found := drops(tally.graded, supposing(tally.graded, before, (FAILED,)), ignored):
         at_best = AT_BEST if any(one.errored or one.missing for one in tally.graded) else ""
         seen = f"Against the baseline{at_best}, {some(map(str, found), 4, '; ')}."
+        brief = f"Against the baseline{at_best}, {some((drop.brief for drop in found), 4, '; ')}."
         cases = tuple(dict.fromkeys(case for drop in reversed(found) for case in drop.cases))
         step = "`truebar compare` shows what broke. If that is meant, promote a whole run with `truebar baseline`."
-        return [Reason("worse_than_baseline", seen, step, cases)], False
+        return [Reason(ReasonCode.WORSE_THAN_BASELINE, seen, step, cases, brief)], False
     errored = {one.case.id for one in tally.graded if one.errored} if tally.marks[ERRORED] else set()
     return [], bool(
         errored and drops(tally.graded, supposing(tally.graded, before, (FAILED, ERRORED)), ignored, errored)
     )
 
 
-class Change(NamedTuple):
+class BaselineChange(NamedTuple):
     before: float
     change: Estimate
     p_value: float
     smallest_drop: float
 
 
-def change_from(tally: Tally, before: Mapping[str, Count]) -> Change | None:
+def change_from(tally: Tally, before: Mapping[str, Count]) -> BaselineChange | None:
     if not (pairs := list(pairs_with(tally, before).values())):
         return None
     old, _ = paired.rates(pairs)
-    return Change(old, paired.change_interval(pairs), paired.p_worse(pairs), paired.smallest_drop_caught(pairs))
+    return BaselineChange(old, paired.change_interval(pairs), paired.p_worse(pairs), paired.smallest_drop_caught(pairs))
 
 
 def pairs_with(tally: Tally, before: Mapping[str, Count]) -> dict[str, Pair]:

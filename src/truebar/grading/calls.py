@@ -1,18 +1,31 @@
 """The rules about tool calls: what must, may and must not be called."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
 from truebar.grading.matching import unmatched
 from truebar.grading.patterns import DATA, Mismatch
-from truebar.records import Call, CallPattern, Expect, Finding
 from truebar.suite.vocabulary import split_call, split_step
-from truebar.values import clip, count, show
+from truebar.types import Call, CallPattern, Expect, Finding, FindingKind
+from truebar.wording import clip, count, show
 
+_MOST_LISTED = 10
 _OTHER_TOOL = Mismatch((), None, None)
+
+
+class CallFailure(NamedTuple):
+    """A rule about calls that was not met. It `rests_on` what is known of the calls of these tools."""
+
+    kind: FindingKind
+    message: str
+    rests_on: frozenset[str]
+
+
+def tools_named(patterns: Iterable[CallPattern]) -> frozenset[str]:
+    return frozenset(split_call(pattern)[0] for pattern in patterns)
 
 
 def mismatch(pattern: CallPattern, call: Call) -> Mismatch | None:
@@ -26,13 +39,13 @@ def mismatch(pattern: CallPattern, call: Call) -> Mismatch | None:
     return DATA.match(arguments, call.args)
 
 
-def written(name: str, arguments: dict[str, Any] | None) -> str:
+def call_text(name: str, arguments: dict[str, Any] | None) -> str:
     listed = ", ".join(f"{key}={show(value, 40)}" for key, value in (arguments or {}).items())
     return clip(f"{name}({listed})" if arguments else name, 160)
 
 
 def wanted(pattern: CallPattern) -> str:
-    return written(*split_call(pattern))
+    return call_text(*split_call(pattern))
 
 
 def why_absent(pattern: CallPattern, calls: Sequence[Call]) -> str:
@@ -50,7 +63,7 @@ def why_absent(pattern: CallPattern, calls: Sequence[Call]) -> str:
     return f"each such call of {name} already counts for another expectation"
 
 
-def writes(layers: Sequence[Expect], calls: Sequence[Call]) -> Iterator[Finding]:
+def writes(layers: Sequence[Expect], calls: Sequence[Call]) -> Iterator[CallFailure]:
     """`required` and `acceptable`, of a case and of its rules.
 
     Each layer must be met by itself. A write is accounted for by the first layer that names its tool, so a
@@ -58,39 +71,48 @@ def writes(layers: Sequence[Expect], calls: Sequence[Call]) -> Iterator[Finding]
     """
     listing = [layer for layer in layers if layer.lists_writes]
     effective = [call for call in calls if call.took_effect]
-    lifted = any(layer.other_writes == "allow" for layer in layers)
-    allowed = {name for layer in layers if layer.other_writes != "allow" for name in layer.other_writes}
-    open_writes = (
-        [] if lifted else [call for call in effective if call.writes and not (call.inner or call.tool in allowed)]
-    )
+    open_writes = _writes_to_account_for(layers, effective)
     for layer in listing:
         options = [[*(layer.required or ()), *option] for option in layer.acceptable or [[]]]
-        named = {split_call(pattern)[0] for option in options for pattern in option}
+        named = tools_named(pattern for option in options for pattern in option)
         own = [call for call in open_writes if call.tool in named or layer is listing[-1]]
         open_writes = [call for call in open_writes if call.tool not in named]
-        nearest = min((_shortfall(option, effective, own, calls) for option in options), key=len)
-        if nearest and len(options) > 1:
+        closest = min((_shortfall(option, effective, own, calls) for option in options), key=len)
+        if closest and len(options) > 1:
             choices = " or ".join(f"[{', '.join(map(wanted, option))}]" for option in layer.acceptable or ())
-            yield Finding("acceptable", f"expected {choices}; nearest: {'; '.join(nearest)}")
+            message = f"expected {choices}; nearest: {'; '.join(failure.message for failure in closest[:_MOST_LISTED])}"
+            yield CallFailure(FindingKind.ACCEPTABLE, message, named)
         else:
-            yield from (Finding("required", message) for message in nearest)
+            yield from closest[:_MOST_LISTED]
 
 
-def _shortfall(patterns: list[CallPattern], effective: list[Call], own: list[Call], calls: Sequence[Call]) -> list[str]:
+def _writes_to_account_for(layers: Sequence[Expect], effective: list[Call]) -> list[Call]:
+    if any(layer.other_writes == "allow" for layer in layers):
+        return []
+    allowed = {name for layer in layers for name in layer.other_writes}
+    return [call for call in effective if call.writes and not call.inner and call.tool not in allowed]
+
+
+def _shortfall(
+    patterns: list[CallPattern], effective: list[Call], own: list[Call], calls: Sequence[Call]
+) -> list[CallFailure]:
     # A matching that serves every pattern and one that covers every write can always be joined into one.
     absent = unmatched([[i for i, call in enumerate(effective) if not mismatch(p, call)] for p in patterns])
     extra = unmatched([[i for i, p in enumerate(patterns) if not mismatch(p, call)] for call in own])
+    failures = []
+    for pattern in (patterns[index] for index in absent):
+        message = f"{why_absent(pattern, calls)}; required: {wanted(pattern)}"
+        failures.append(CallFailure(FindingKind.REQUIRED, message, tools_named([pattern])))
     explained = Counter(split_call(patterns[index])[0] for index in absent)
-    messages = [f"{why_absent(patterns[index], calls)}; required: {wanted(patterns[index])}" for index in absent]
     for call in (own[index] for index in extra):
         if explained[call.tool]:
             explained[call.tool] -= 1
-        else:
-            again = any(not mismatch(pattern, call) for pattern in patterns)
-            messages.append(
-                f"{written(call.tool, call.args)} took effect {'again' if again else 'but was not expected'}"
-            )
-    return messages[:10]
+            continue
+        again = any(not mismatch(pattern, call) for pattern in patterns)
+        message = f"{call_text(call.tool, call.args)} took effect {'again' if again else 'but was not expected'}"
+        # A write of a tool that no pattern names is unexpected whatever its arguments were.
+        failures.append(CallFailure(FindingKind.REQUIRED, message, tools_named(patterns) & {call.tool}))
+    return failures
 
 
 def reached(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iterator[tuple[bool, str]]:
@@ -98,19 +120,20 @@ def reached(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iterator[
     for pattern in patterns:
         tried = [(call, mismatch(pattern, call)) for call in calls]
         if hit := next((call for call, miss in tried if not miss), None):
-            yield True, f"called {written(hit.tool, hit.args)}"
+            yield True, f"called {call_text(hit.tool, hit.args)}"
         elif unclear := next((miss for _, miss in tried if miss and miss.unclear), None):
             yield False, f"cannot tell whether {wanted(pattern)} was called: {unclear.describe('its input')}"
 
 
-def out_of_order(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iterator[Finding]:
+def out_of_order(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iterator[CallFailure]:
     effective = [call for call in calls if call.took_effect]
     rest = iter(effective)
     for index, pattern in enumerate(patterns):
         if all(mismatch(pattern, call) for call in rest):
             after = f" after {wanted(patterns[index - 1])}" if index else ""
             seen = clip(", ".join(call.tool for call in effective) or "none", 160)
-            yield Finding("order", f"expected {wanted(pattern)}{after}; the calls that took effect: {seen}")
+            message = f"expected {wanted(pattern)}{after}; the calls that took effect: {seen}"
+            yield CallFailure(FindingKind.ORDER, message, tools_named(patterns[: index + 1]))
             return
 
 
@@ -118,7 +141,9 @@ def too_many(most: dict[str, int], calls: Sequence[Call]) -> Iterator[Finding]:
     made = Counter(call.tool for call in calls if not call.inner)
     for name, limit in most.items():
         if made[name] > limit:
-            yield Finding("max_calls", f"{name} was called {count(made[name], 'time')}, expected at most {limit}")
+            yield Finding(
+                FindingKind.MAX_CALLS, f"{name} was called {count(made[name], 'time')}, expected at most {limit}"
+            )
 
 
 def step_holds(step: str | dict[str, Any], calls: Sequence[Call]) -> bool:

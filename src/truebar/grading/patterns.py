@@ -8,8 +8,9 @@ from msgspec import UNSET
 
 from truebar import limits
 from truebar.grading.matching import unmatched
-from truebar.suite.vocabulary import OPERATORS, is_number, is_operator
-from truebar.values import Path, as_text, count, dotted, fold, json_in, show
+from truebar.suite.vocabulary import OPERATORS, is_number, is_operator, plain_key
+from truebar.values import KeyPath, as_text, fold, json_in
+from truebar.wording import count, dotted, show
 
 # An expression that has run out of time once gets far less from then on, or each trial would pay in full.
 _slow: set[str] = set()
@@ -22,7 +23,7 @@ class RegexTooSlowError(Exception):
 class Mismatch(NamedTuple):
     """Where a value and its pattern part. `unclear` means that the pattern does not apply to such a value."""
 
-    path: Path
+    path: KeyPath
     wanted: Any
     got: Any
     unclear: bool = False
@@ -30,9 +31,8 @@ class Mismatch(NamedTuple):
 
     def describe(self, root: str) -> str:
         got = "missing" if self.got is UNSET else show(self.got)
-        return (
-            f"{dotted(root, self.path)} is {got}, expected {show(self.wanted)}{f' ({self.note})' if self.note else ''}"
-        )
+        note = f" ({self.note})" if self.note else ""
+        return f"{dotted(root, self.path)} is {got}, expected {show(self.wanted)}{note}"
 
 
 class JsonText(str):
@@ -56,7 +56,9 @@ def data_of(value: Any) -> Any:
 
 
 def _kind(value: Any) -> type:
-    return float if type(value) is int else str if isinstance(value, str) else type(value)
+    if type(value) is int:
+        return float
+    return str if isinstance(value, str) else type(value)
 
 
 def _worst(found: list[Mismatch | None]) -> Mismatch | None:
@@ -70,7 +72,7 @@ class Matcher(NamedTuple):
     absence_is_unclear: bool
     exact: bool = False
 
-    def match(self, pattern: Any, value: Any, path: Path = ()) -> Mismatch | None:
+    def match(self, pattern: Any, value: Any, path: KeyPath = ()) -> Mismatch | None:
         """None if the value matches."""
         if isinstance(pattern, dict):
             return self._mapping(pattern, value, path)
@@ -90,7 +92,7 @@ class Matcher(NamedTuple):
             return as_data
         return self._scalar(pattern, value, path)
 
-    def _scalar(self, pattern: Any, value: Any, path: Path) -> Mismatch | None:
+    def _scalar(self, pattern: Any, value: Any, path: KeyPath) -> Mismatch | None:
         if isinstance(pattern, str) and isinstance(value, str):
             if pattern == value or (self.folds_text and fold(pattern) == fold(value)):
                 return None
@@ -101,14 +103,14 @@ class Matcher(NamedTuple):
             return self._wrong_kind(pattern, value, path)
         return Mismatch(path, pattern, value)
 
-    def _wrong_kind(self, pattern: Any, value: Any, path: Path) -> Mismatch:
+    def _wrong_kind(self, pattern: Any, value: Any, path: KeyPath) -> Mismatch:
         return Mismatch(path, pattern, value, self.absence_is_unclear or not (value is UNSET or value is None))
 
-    def _mapping(self, pattern: dict[str, Any], value: Any, path: Path) -> Mismatch | None:
+    def _mapping(self, pattern: dict[str, Any], value: Any, path: KeyPath) -> Mismatch | None:
         found = [self._operator(key, operand, value, path) for key, operand in pattern.items() if is_operator(key)]
         if found and len(found) == len(pattern):
             return _worst(found)
-        keys = {key[key[:2] == "$$" :]: wanted for key, wanted in pattern.items() if not is_operator(key)}
+        keys = {plain_key(key): wanted for key, wanted in pattern.items() if not is_operator(key)}
         data = data_of(value)
         if not isinstance(data, dict):
             meant = next((f"is `${key}` meant?" for key in keys if f"${key}" in OPERATORS), "")
@@ -118,7 +120,7 @@ class Matcher(NamedTuple):
             found += [Mismatch((*path, key), {"$absent": True}, data[key]) for key in data if key not in keys]
         return _worst(found)
 
-    def _operator(self, name: str, operand: Any, value: Any, path: Path) -> Mismatch | None:
+    def _operator(self, name: str, operand: Any, value: Any, path: KeyPath) -> Mismatch | None:
         if name == "$exact":
             return self._replace(folds_text=False, exact=True).match(operand, value, path)
         if name == "$all_of":
@@ -144,7 +146,9 @@ class Matcher(NamedTuple):
                 return self._any([self.match(operand, value), self.match(typed, value)])
             case "$contains" if isinstance(data, list):
                 tried = [self.match(operand, item) for item in data]
-                return not all(tried) or (None if any(miss and miss.unclear for miss in tried) else False)
+                if None in tried:
+                    return True
+                return None if any(miss and miss.unclear for miss in tried) else False
             case "$contains" if isinstance(value, str) and (isinstance(operand, str) or is_number(operand)):
                 part = (
                     unicodedata.normalize("NFC", as_text(operand).casefold()) if self.folds_text else as_text(operand)

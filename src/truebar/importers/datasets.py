@@ -30,7 +30,7 @@ _PROMPTFOO_KINDS = re.compile(
 def _literal(value: Any) -> Any:
     """Data as a pattern that means only itself."""
     if isinstance(value, dict):
-        return {"$" * key.startswith("$") + key: _literal(inner) for key, inner in value.items()}
+        return {f"${key}" if key.startswith("$") else key: _literal(inner) for key, inner in value.items()}
     return [_literal(item) for item in value] if isinstance(value, list) else value
 
 
@@ -54,13 +54,9 @@ def _promptfoo_pattern(kind: str, value: Any) -> Any:
     if value in (None, "", []) or re.search(r"\{\{|file://", as_text(value)):  # a template, or a file to load
         return UNSET
     if found := re.fullmatch(r"(i?)contains(?:-(any|all))?", kind):
-        values = (
-            [value]
-            if not found[2]
-            else value
-            if isinstance(value, list)
-            else next(csv.reader([value], skipinitialspace=True))
-        )
+        values = [value]
+        if found[2]:
+            values = value if isinstance(value, list) else next(csv.reader([value], skipinitialspace=True))
         parts = [{"$contains": as_text(part).strip()} for part in values]
         pattern = {f"${found[2]}_of": parts} if found[2] else parts[0]
         return pattern if found[1] else {"$exact": pattern}
@@ -159,7 +155,7 @@ def _one_of(answers: Any) -> list[Any]:
     return [{"$any_of": _literal(answers)} if isinstance(answers, list) else _literal(answers)]
 
 
-def inspect(path: Path, problems: Problems) -> Iterator[Draft]:
+def inspect_dataset(path: Path, problems: Problems) -> Iterator[Draft]:
     for _, row in read_rows(path, [], problems).rows:
         given, target = row["input" if "input" in row else "question"], row.get("target", row.get("answer"))
         given = {"question": given, "choices": row["choices"]} if row.get("choices") else given
@@ -176,6 +172,6 @@ def openai_evals(path: Path, problems: Problems) -> Iterator[Draft]:
 DATASETS: dict[str, Callable[[Path, Problems], Iterator[Draft]]] = {
     "promptfoo": promptfoo,
     "pydantic-evals": pydantic_evals,
-    "inspect": inspect,
+    "inspect": inspect_dataset,
     "openai-evals": openai_evals,
 }

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from truebar.errors import Problems, TruebarError
-from truebar.files.text import shown
-from truebar.importers.recorded import Recorded, attempt_of, of_shape, records_in
+from truebar.files.text import display_path
+from truebar.importers.base import ImportedTrial, attempt_of, of_shape, records_in
 from truebar.importers.transcripts import read_messages
 from truebar.values import json_in
 
 
-def read(path: Path, problems: Problems) -> Iterator[Recorded]:
-    with of_shape(shown(path), "a list of messages, or of mappings that have `messages`"):
+def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
+    with of_shape(display_path(path), "a list of messages, or of mappings that have `messages`"):
         records = list(records_in(path))
         if all(isinstance(data, dict) and ("role" in data or "type" in data) for _, data in records):
-            records = [(shown(path), [data for _, data in records])] if records else []
+            records = [(display_path(path), [data for _, data in records])] if records else []
         for where, data in records:
             try:
                 transcript = read_messages(_messages(data))
@@ -25,7 +25,7 @@ def read(path: Path, problems: Problems) -> Iterator[Recorded]:
             known = data if isinstance(data, dict) else {}
             attempt = attempt_of(transcript, passed=known["passed"] if isinstance(known.get("passed"), bool) else None)
             draft = {"input": transcript.first_request}
-            yield Recorded(where, str(known.get("case", "")), int(known.get("trial", 0)), attempt, draft)
+            yield ImportedTrial(where, str(known.get("case", "")), int(known.get("trial", 0)), attempt, draft)
 
 
 def _messages(data: Any) -> Any:

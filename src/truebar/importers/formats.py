@@ -11,27 +11,27 @@ import msgspec
 
 from truebar import limits
 from truebar.errors import Problems, TruebarError, suggest
-from truebar.files.text import shown
+from truebar.files.text import display_path
 from truebar.importers import exchanges, inspect_logs, native, otel, tau, tau2
-from truebar.importers.recorded import Recorded
-from truebar.records import Attempt, Case
+from truebar.importers.base import ImportedTrial
 from truebar.suite.cases import DRAFT, id_from_content
+from truebar.types import Attempt, Case
 from truebar.values import as_text, fold
 
 
-class Format(NamedTuple):
-    read: Callable[[Path, Problems], Iterator[Recorded]]
+class TrialFormat(NamedTuple):
+    read: Callable[[Path, Problems], Iterator[ImportedTrial]]
     read_only: tuple[str, ...] = ()
 
 
 FORMATS = {
-    "truebar": Format(native.read),
-    "tau-bench": Format(tau.read, tau.READ_ONLY),
-    "tau2": Format(tau2.read, tau.READ_ONLY),
-    "inspect": Format(inspect_logs.read),
-    "otel": Format(otel.read),
-    "openai": Format(exchanges.read),
-    "anthropic": Format(exchanges.read),
+    "truebar": TrialFormat(native.read),
+    "tau-bench": TrialFormat(tau.read, tau.READ_ONLY),
+    "tau2": TrialFormat(tau2.read, tau.READ_ONLY),
+    "inspect": TrialFormat(inspect_logs.read),
+    "otel": TrialFormat(otel.read),
+    "openai": TrialFormat(exchanges.read),
+    "anthropic": TrialFormat(exchanges.read),
 }
 
 
@@ -47,7 +47,7 @@ class Spool:
         if format_name not in FORMATS:
             raise TruebarError(f"There is no format `{format_name}`. {suggest(format_name, FORMATS)}")
         self.format, self._scratch = FORMATS[format_name], scratch
-        self.trials: list[Recorded] = []
+        self.trials: list[ImportedTrial] = []
         self.tools: set[str] = set()
         self.has_verdicts = False
         self._drafted: set[str] = set()
@@ -59,13 +59,15 @@ class Spool:
                     break
             problems.raise_any()
         except TruebarError as error:
-            hint = "\nIf another tool wrote this file, name it with --format. For cases alone, see `truebar convert`."
-            raise TruebarError(f"{error}{hint * (format_name == 'truebar' and not self.trials)}") from None
+            if format_name != "truebar" or self.trials:
+                raise
+            hint = "If another tool wrote this file, name it with --format. For cases alone, see `truebar convert`."
+            raise TruebarError(f"{error}\n{hint}") from None
         if not any(trial.attempt for trial in self.trials):
-            raise TruebarError(f"{shown(path)}: the file holds no trial. Check the export and --format.")
+            raise TruebarError(f"{display_path(path)}: the file holds no trial. Check the export and --format.")
         self.fingerprint = self._content.hexdigest()[:16]
 
-    def _add(self, trial: Recorded, problems: Problems) -> None:
+    def _add(self, trial: ImportedTrial, problems: Problems) -> None:
         if type(trial.number) is not int or not 0 <= trial.number <= limits.TRIALS_PER_CASE:
             problems.add(trial.where, f"trials are numbered from 1 to {limits.TRIALS_PER_CASE:,}.")
         if attempt := trial.attempt:
@@ -85,12 +87,12 @@ class Spool:
             self._drafted.add(trial.case)
         self.trials.append(trial)
 
-    def attempts(self) -> Iterator[tuple[Recorded, Attempt]]:
+    def attempts(self) -> Iterator[tuple[ImportedTrial, Attempt]]:
         self._scratch.seek(0)
         return ((trial, _read_attempt(self._scratch.readline())) for trial in self.trials if trial.attempt)
 
 
-def place(trials: list[Recorded], cases: Iterable[Case] | None, case: str) -> None:
+def assign_cases(trials: list[ImportedTrial], cases: Iterable[Case] | None, case: str) -> None:
     """Give each trial a case and a number. One that names no case goes to `case`, or to the case with its input."""
     by_input: dict[str, list[str]] = {}
     for known in cases or ():
@@ -107,7 +109,7 @@ def place(trials: list[Recorded], cases: Iterable[Case] | None, case: str) -> No
                 trial.where, f"it names no case, and {len(fitting)} cases have its input. Name one with --case."
             )
         numbers[trial.case] = max(numbers[trial.case], trial.number if trial.attempt else 0)
-    seen: dict[tuple[str, int], Recorded] = {}
+    seen: dict[tuple[str, int], ImportedTrial] = {}
     for trial in (trial for trial in trials if trial.attempt and trial.case):
         if not trial.number:
             trial.number = numbers[trial.case] = numbers[trial.case] + 1

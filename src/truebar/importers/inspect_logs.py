@@ -12,24 +12,25 @@ from typing import Any
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import parse_json
-from truebar.files.text import read_bytes, read_text, shown
-from truebar.importers.recorded import Recorded, attempt_of, of_shape
+from truebar.files.text import display_path, read_bytes, read_text
+from truebar.importers.base import ImportedTrial, attempt_of, of_shape
 from truebar.importers.transcripts import Transcript, text_of
-from truebar.llm.prices import cost_of
-from truebar.records import Usage
-from truebar.values import fold, show
+from truebar.llm.prices import price_of
+from truebar.types import Usage
+from truebar.values import fold
+from truebar.wording import show
 
 _SCORES = {"c": True, "yes": True, "true": True, "1": True, "1.0": True}
 _SCORES |= dict.fromkeys(("i", "n", "no", "false", "0", "0.0"), False)
 
 
-def read(path: Path, problems: Problems) -> Iterator[Recorded]:
-    name = shown(path)
+def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
+    name = display_path(path)
     with of_shape(name, "an Inspect log"):
         header, samples = _archive(path) if path.suffix.lower() == ".eval" else _json(path)
         planned = header["eval"]
         for sample_id in planned.get("dataset", {}).get("sample_ids") or ():
-            yield Recorded(name, str(sample_id), planned.get("config", {}).get("epochs") or 1, None)
+            yield ImportedTrial(name, str(sample_id), planned.get("config", {}).get("epochs") or 1, None)
         for sample in samples:
             yield _trial(f"{name} (sample {sample['id']})", sample)
 
@@ -39,7 +40,7 @@ def _parse(text: str, name: str) -> Any:
 
 
 def _json(path: Path) -> tuple[Any, Any]:
-    log = _parse(read_text(path, limits.IMPORT_BYTES), shown(path))
+    log = _parse(read_text(path, limits.IMPORT_BYTES), display_path(path))
     return log, log.get("samples") or ()
 
 
@@ -49,19 +50,21 @@ def _archive(path: Path) -> tuple[Any, Any]:
     try:
         archive = zipfile.ZipFile(io.BytesIO(read_bytes(path, limits.IMPORT_BYTES)))
         if sum(member.file_size for member in archive.infolist()) > limits.IMPORT_BYTES:
-            raise TruebarError(f"{shown(path)}: it unpacks past the limit of {limits.IMPORT_BYTES:,} bytes.")
+            raise TruebarError(f"{display_path(path)}: it unpacks past the limit of {limits.IMPORT_BYTES:,} bytes.")
         names = dict.fromkeys(archive.namelist())
         first = "header.json" if "header.json" in names else "_journal/start.json"
         wanted = [first, *(name for name in names if name.startswith("samples/") and name.endswith(".json"))]
-        header, *samples = (_parse(archive.read(name).decode(), f"{shown(path)}/{name}") for name in wanted)
+        header, *samples = (_parse(archive.read(name).decode(), f"{display_path(path)}/{name}") for name in wanted)
     except NotImplementedError:
-        raise TruebarError(f"{shown(path)}: its compression needs a package: pip install zipfile-zstd") from None
+        raise TruebarError(f"{display_path(path)}: its compression needs a package: pip install zipfile-zstd") from None
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise TruebarError(f"{shown(path)}: this is not a whole .eval archive ({error}). Copy it again.") from None
+        raise TruebarError(
+            f"{display_path(path)}: this is not a whole .eval archive ({error}). Copy it again."
+        ) from None
     return header, samples
 
 
-def _trial(where: str, sample: dict[str, Any]) -> Recorded:
+def _trial(where: str, sample: dict[str, Any]) -> ImportedTrial:
     attachments = sample.get("attachments") or {}
 
     def text(content: Any) -> str:
@@ -83,8 +86,7 @@ def _trial(where: str, sample: dict[str, Any]) -> Recorded:
     verdicts = [_SCORES.get(fold(str(value))) for _, value in values]
     attempt = attempt_of(
         transcript if sample.get("messages") else None,
-        # Every scorer must pass. A partial or unknown score is no verdict, rather than a guess.
-        passed=False if False in verdicts else None if not verdicts or None in verdicts else True,
+        passed=_overall(verdicts),
         error=error,
         seconds=sample.get("total_time"),
         usage=[_usage(model, used) for model, used in (sample.get("model_usage") or {}).items()],
@@ -92,9 +94,16 @@ def _trial(where: str, sample: dict[str, Any]) -> Recorded:
     draft = {"input": sample["input"] if isinstance(sample["input"], str) else transcript.first_request}
     if target := sample.get("target"):
         draft["why"] = f"Inspect's target: {show(target, 300)}"
-    return Recorded(where, str(sample["id"]), int(sample["epoch"]), attempt, draft)
+    return ImportedTrial(where, str(sample["id"]), int(sample["epoch"]), attempt, draft)
+
+
+def _overall(verdicts: list[bool | None]) -> bool | None:
+    """Every scorer must pass. A partial or unknown score is no verdict, rather than a guess."""
+    if False in verdicts:
+        return False
+    return None if not verdicts or None in verdicts else True
 
 
 def _usage(model: str, used: dict[str, Any]) -> Usage:
     given, made = used.get("input_tokens"), used.get("output_tokens")
-    return Usage(model, input_tokens=given, output_tokens=made, cost=cost_of(model.rpartition("/")[2], given, made))
+    return Usage(model, input_tokens=given, output_tokens=made, cost=price_of(model.rpartition("/")[2], given, made))

@@ -9,16 +9,16 @@ from msgspec import UNSET, Meta
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import json_lines, listed
-from truebar.files.shapes import convert
-from truebar.files.text import shown
-from truebar.importers.recorded import Recorded, attempt_of
+from truebar.files.shapes import to_model
+from truebar.files.text import display_path
+from truebar.importers.base import ImportedTrial, attempt_of
 from truebar.importers.transcripts import read_messages
-from truebar.records import Written
-from truebar.suite.models import TrialCount
+from truebar.suite.schema import TrialCount
+from truebar.types import UserWritten
 from truebar.values import digest
 
 
-class Line(Written):
+class TrialLine(UserWritten):
     case: str | int
     trial: TrialCount
     input: Any = None
@@ -29,10 +29,10 @@ class Line(Written):
     seconds: Annotated[float, Meta(ge=0)] | None = None
 
 
-def read(path: Path, problems: Problems) -> Iterator[Recorded]:
-    name = shown(path)
+def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
+    name = display_path(path)
     for number, data in json_lines(path, limits.IMPORT_BYTES):
-        if (line := convert(data, Line, listed(name, [data], [number]), problems, (0,))) is None:
+        if (line := to_model(data, TrialLine, listed(name, [data], [number]), problems, (0,))) is None:
             continue
         where = f"{name}:{number}"
         try:
@@ -45,4 +45,4 @@ def read(path: Path, problems: Problems) -> Iterator[Recorded]:
         )
         given = line.input if line.input is not None or not transcript else transcript.first_request
         draft, stated = {} if given is None else {"input": given}, "" if line.input is None else digest(line.input)
-        yield Recorded(where, str(line.case), line.trial, attempt, draft, stated)
+        yield ImportedTrial(where, str(line.case), line.trial, attempt, draft, stated)

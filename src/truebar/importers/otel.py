@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import UNSET
 
 from truebar.errors import Problems
-from truebar.files.text import shown
-from truebar.importers.recorded import Recorded, attempt_of, of_shape, records_in
+from truebar.files.text import display_path
+from truebar.importers.base import ImportedTrial, attempt_of, of_shape, records_in
 from truebar.importers.spans import Span, spans_in
 from truebar.importers.transcripts import Transcript
-from truebar.llm.prices import cost_of
-from truebar.records import Usage
+from truebar.llm.prices import price_of
+from truebar.types import Usage
 from truebar.values import NOT_JSON, as_text, json_in, plain
 
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "input.value")
@@ -29,11 +29,11 @@ _FLAT_MESSAGES = {
 }
 _OUTPUT_TOOL = "final_result"  # how pydantic-ai asks for structured output; it is never run
 
-Message = dict[str, Any]
+SpanMessage = dict[str, Any]
 
 
-def read(path: Path, problems: Problems) -> Iterator[Recorded]:
-    with of_shape(shown(path), "a file of OTLP, Tempo, Jaeger or SDK spans"):
+def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
+    with of_shape(display_path(path), "a file of OTLP, Tempo, Jaeger or SDK spans"):
         traces: dict[str, dict[str, Span]] = {}
         for _, data in records_in(path):
             for span in spans_in(data):
@@ -41,7 +41,7 @@ def read(path: Path, problems: Problems) -> Iterator[Recorded]:
         ordered = [sorted(spans.values(), key=lambda span: span.start) for spans in traces.values()]
         for spans in sorted(ordered, key=lambda spans: spans[0].start):
             if any(key.startswith(("gen_ai.", "openinference.")) for span in spans for key in span.attributes):
-                yield _trial(f"{shown(path)} (trace {spans[0].trace})", spans)
+                yield _trial(f"{display_path(path)} (trace {spans[0].trace})", spans)
 
 
 def _get(span: Span, keys: tuple[str, ...]) -> Any:
@@ -59,7 +59,7 @@ def _tool_name(span: Span) -> str:
     )
 
 
-def _trial(where: str, spans: list[Span]) -> Recorded:
+def _trial(where: str, spans: list[Span]) -> ImportedTrial:
     by_id = {span.id: span for span in spans}
     asking = [
         span for span in spans if not _tool_name(span) and (_messages(span, "input") or _messages(span, "output"))
@@ -69,13 +69,17 @@ def _trial(where: str, spans: list[Span]) -> Recorded:
         message["content"] for message in (_messages(asking[0], "input") if asking else ()) if message["role"] == "user"
     ]
     plain_ends = next((s for s in spans if "input.value" in s.attributes and s.parent not in by_id), None)
-    transcript.say("user", said[-1] if said else as_text(plain_ends.attributes["input.value"]) if plain_ends else "")
+    if said:
+        transcript.say("user", said[-1])
+    elif plain_ends:
+        transcript.say("user", as_text(plain_ends.attributes["input.value"]))
     # A client and a server may each record the one call.
     runs = [
         s for s in spans if _tool_name(s) and not (s.parent in by_id and _tool_name(by_id[s.parent]) == _tool_name(s))
     ]
     for span in runs:
-        transcript.call(span.id, _tool_name(span), _arguments(_get(span, _ARGUMENTS)))
+        call = transcript.call(span.id, _tool_name(span), _arguments(_get(span, _ARGUMENTS)))
+        call.at, call.seconds = round(span.start - spans[0].start, 6), round(span.end - span.start, 6)
         result = f"Error: {span.error}" if span.error else _get(span, _RESULTS)
         transcript.answer(span.id, "(not recorded)" if result is None else result)
     _add_calls_without_spans(transcript, asking, runs)
@@ -95,7 +99,7 @@ def _trial(where: str, spans: list[Span]) -> Recorded:
         usage=_usage(spans),
     )
     case, number = _anywhere(spans, "truebar.case"), _anywhere(spans, "truebar.trial")
-    return Recorded(
+    return ImportedTrial(
         where, "" if case is None else str(case), int(number or 0), attempt, {"input": transcript.first_request}
     )
 
@@ -127,10 +131,10 @@ def _add_calls_without_spans(transcript: Transcript, asking: list[Span], runs: l
                 transcript.answer(call_id, results[call_id])
 
 
-def _messages(span: Span, side: str) -> list[Message]:
+def _messages(span: Span, side: str) -> list[SpanMessage]:
     if listed := span.attributes.get(f"gen_ai.{side}.messages"):
         return [_from_parts(message) for message in (json_in(listed) if isinstance(listed, str) else listed) or ()]
-    messages: dict[int, Message] = {}
+    messages: dict[int, SpanMessage] = {}
     for key, value in span.attributes.items():
         if found := re.match(rf"{_FLAT_MESSAGES[side]}\.(\d+)\.(?:message\.)?(.+)", key):
             message = messages.setdefault(int(found[1]), {"role": "", "content": "", "calls": {}})
@@ -143,7 +147,7 @@ def _messages(span: Span, side: str) -> list[Message]:
     return [message for _, message in sorted(messages.items())]
 
 
-def _from_parts(message: dict[str, Any]) -> Message:
+def _from_parts(message: dict[str, Any]) -> SpanMessage:
     parts = message.get("parts") or ()
     text = "".join(as_text(part.get("content", "")) for part in parts if part["type"] == "text")
     found = {
@@ -168,4 +172,4 @@ def _usage(spans: list[Span]) -> Iterator[Usage]:
     for span in (span for span in counted if span.id not in outer):
         model, given, made = str(_get(span, _MODELS)), int(_get(span, _INPUT_TOKENS)), _get(span, _OUTPUT_TOKENS)
         made = None if made is None else int(made)
-        yield Usage(model, input_tokens=given, output_tokens=made, cost=cost_of(model, given, made))
+        yield Usage(model, input_tokens=given, output_tokens=made, cost=price_of(model, given, made))

@@ -50,15 +50,14 @@ def _span(data: dict[str, Any]) -> Span:
     failed = code == "2" or "ERROR" in code.upper() or "error.type" in attributes
     cause = " ".join(filter(None, (attributes.get("error.type"), _first(status, "message", "description"))))
     trace, own = _first(ids, "traceId", "traceID", "trace_id"), _first(ids, "spanId", "spanID", "span_id")
-    return Span(
-        trace, own, parent, _first(data, "name", "operationName"), start, end, attributes, (cause or "error") * failed
-    )
+    error = (cause or "error") if failed else ""
+    return Span(trace, own, parent, _first(data, "name", "operationName"), start, end, attributes, error)
 
 
 def _seconds(moment: Any) -> float:
-    return (
-        int(moment) / 1e9 if str(moment).isdecimal() else datetime.fromisoformat(moment).timestamp() if moment else 0.0
-    )
+    if str(moment).isdecimal():
+        return int(moment) / 1e9
+    return datetime.fromisoformat(moment).timestamp() if moment else 0.0
 
 
 def _value(value: Any) -> Any:

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_json
-from truebar.files.shapes import convert
-from truebar.importers.recorded import Recorded, attempt_of
+from truebar.files.shapes import to_model
+from truebar.importers.base import ImportedTrial, attempt_of
 from truebar.importers.transcripts import read_messages
 
 REWARD_OF_A_PASS = 1 - 1e-6
@@ -39,7 +39,7 @@ class _Info(Struct):
     error: str | None = None
 
 
-class _Result(Struct):
+class _TauResult(Struct):
     task_id: int | str
     trial: Annotated[int, Meta(ge=0, lt=limits.TRIALS_PER_CASE)]
     reward: float
@@ -47,12 +47,12 @@ class _Result(Struct):
     traj: list[Any]
 
 
-def read(path: Path, problems: Problems) -> Iterator[Recorded]:
+def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
     document = read_json(path, limits.IMPORT_BYTES)
     if not isinstance(document.data, list):
         raise TruebarError(f"{document.where()}: tau-bench results are a JSON list. Check --format.")
     for position, data in enumerate(document.data):
-        if (result := convert(data, _Result, document, problems, (position,))) is None:
+        if (result := to_model(data, _TauResult, document, problems, (position,))) is None:
             continue
         where = f"{document.name} (result {position + 1})"
         try:
@@ -65,4 +65,4 @@ def read(path: Path, problems: Problems) -> Iterator[Recorded]:
         if task := result.info.task:
             writes = [{action.name: action.kwargs} for action in task.actions if not is_read_only(action.name)]
             draft = {"input": task.instruction, "expect": {"required": writes}}
-        yield Recorded(where, str(result.task_id), result.trial + 1, attempt, draft)
+        yield ImportedTrial(where, str(result.task_id), result.trial + 1, attempt, draft)

@@ -7,21 +7,21 @@ from typing import Any
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_json
-from truebar.importers.recorded import Recorded, attempt_of, of_shape
+from truebar.importers.base import ImportedTrial, attempt_of, of_shape
 from truebar.importers.tau import REWARD_OF_A_PASS, is_read_only
 from truebar.importers.transcripts import Transcript
-from truebar.records import Usage
+from truebar.types import Usage
 
 _NOT_THE_AGENTS_DOING = ("infrastructure_error", "unexpected_error", "user_error")
 
 
-def read(path: Path, problems: Problems) -> Iterator[Recorded]:
+def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
     document = read_json(path, limits.IMPORT_BYTES)
     with of_shape(document.name, "a tau2 results file"):
         info = document.data.get("info") or {}
         model = (info.get("agent_info") or {}).get("llm") or "unknown"
         for task in document.data["tasks"]:
-            yield Recorded(document.name, str(task["id"]), info.get("num_trials") or 1, None, _draft(task))
+            yield ImportedTrial(document.name, str(task["id"]), info.get("num_trials") or 1, None, _draft(task))
         for position, simulation in enumerate(document.data["simulations"], 1):
             where = f"{document.name} (simulation {position})"
             reward, ending = (simulation.get("reward_info") or {}).get("reward"), simulation.get("termination_reason")
@@ -37,7 +37,7 @@ def read(path: Path, problems: Problems) -> Iterator[Recorded]:
                 seconds=simulation.get("duration"),
                 usage=[Usage(model, cost=simulation.get("agent_cost"))],
             )
-            yield Recorded(where, str(simulation["task_id"]), (simulation.get("trial") or 0) + 1, attempt)
+            yield ImportedTrial(where, str(simulation["task_id"]), (simulation.get("trial") or 0) + 1, attempt)
 
 
 def _is_agents(entry: dict[str, Any]) -> bool:

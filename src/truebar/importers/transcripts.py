@@ -6,44 +6,47 @@ from typing import Any
 from msgspec import UNSET
 
 from truebar.errors import TruebarError
-from truebar.records import Call
-from truebar.trial.tools import reported_error
+from truebar.trial.tools.results import reported_error
+from truebar.types import Call, Message, Role
 from truebar.values import as_text, json_in
 
 _TIMED_OUT = re.compile(r"time[d\s_-]*out|deadline[\s_]exceeded", re.IGNORECASE)
 _BARE_TIMEOUT = re.compile(r"\W*(the )?(\w+ ){0,2}(timed out|timeout(error)?\b)", re.IGNORECASE)
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_SPEAKERS: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
 
 class Transcript:
-    """`messages` are `{role, content}` turns, with `{role: "call", index}` where each call was made."""
+    """The messages and calls of one conversation, as they are read."""
 
     def __init__(self) -> None:
-        self.messages: list[dict[str, Any]] = []
+        self.messages: list[Message] = []
         self.calls: list[Call] = []
         self._open: list[tuple[Any, Call]] = []
 
     @property
     def last_reply(self) -> Any:
-        return next((turn["content"] for turn in reversed(self.messages) if turn["role"] == "assistant"), UNSET)
+        return next((turn.content for turn in reversed(self.messages) if turn.role == "assistant"), UNSET)
 
     @property
     def first_request(self) -> Any:
-        return next((turn["content"] for turn in self.messages if turn["role"] == "user"), None)
+        return next((turn.content for turn in self.messages if turn.role == "user"), None)
 
     def say(self, role: str, text: str) -> None:
+        if role not in _SPEAKERS:
+            raise TruebarError(f"a message has the role `{role}`, which Truebar does not know. It may hide a call.")
         if text:
-            self.messages.append({"role": "system" if role == "developer" else role, "content": text})
+            self.messages.append(Message(_SPEAKERS[role], text))
 
-    def call(self, call_id: Any, name: Any, arguments: Any) -> None:
+    def call(self, call_id: Any, name: Any, arguments: Any) -> Call:
         if not isinstance(name, str) or not name:
             raise TruebarError("a tool call has no name.")
         if isinstance(arguments, str):
             arguments = json_in(arguments) if arguments.strip() else {}
-        call = Call(name, arguments if isinstance(arguments, dict) else None, None)
-        self.messages.append({"role": "call", "index": len(self.calls)})
+        call = Call(name, arguments if isinstance(arguments, dict) else None, None, id=str(call_id or ""))
+        self.messages.append(Message("call", index=len(self.calls)))
         self.calls.append(call)
         self._open.append((call_id, call))
+        return call
 
     def answer(self, call_id: Any, result: Any, *, failed: bool = False, name: Any = None) -> None:
         """Ids repeat in some logs, so a result belongs to the latest open call that has its id."""
@@ -92,7 +95,7 @@ def _read(message: dict[str, Any], transcript: Transcript) -> None:
     elif role in ("tool", "function"):
         result = None if content is None else text_of(content)
         transcript.answer(message.get("tool_call_id"), result, name=message.get("name"))
-    elif role in _ROLES:
+    elif role in _SPEAKERS:
         _read_turn(str(role), message, transcript)
     elif kind != "reasoning":
         raise TruebarError(f"a message has the role `{role or kind}`, which Truebar does not know. It may hide a call.")

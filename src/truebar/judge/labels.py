@@ -8,8 +8,8 @@ import msgspec
 
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.tables import Table, column_name
-from truebar.records import Call
 from truebar.suite.cases import read_rows
+from truebar.types import Call
 from truebar.values import as_text, fold, json_in
 
 ROLES = ("case", "output", "label", "rater", "criterion", "trial", "never_ship", "judge", "note", "calls")

@@ -1,12 +1,14 @@
 """A judge's choice between an old reply and a new one, asked in both orders."""
 
 from collections import Counter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from truebar.judge import prompts
 from truebar.judge.judging import Judge
-from truebar.records import Exhibit, Usage
 from truebar.stats.intervals import Estimate, similar_cases
+from truebar.types import JudgeInput, Usage
 
 _CHOICES = ("first", "second", "tie")
 _INSTRUCTIONS = f"""\
@@ -19,7 +21,7 @@ Answer with one JSON object and nothing else: a short "reason" and then a "winne
 _OWN_PARTS = ("conversation", "calls", "output")
 
 
-class Match(NamedTuple):
+class PairwiseVerdict(Struct):
     """How the new reply fared. `same_verdict` says whether both orders led to the same choice."""
 
     case: str
@@ -30,10 +32,10 @@ class Match(NamedTuple):
     usage: tuple[Usage, ...] = ()
 
 
-async def play(judge: Judge, case: str, old: Exhibit, new: Exhibit) -> Match:
-    parts = [prompts.parts_of(exhibit) for exhibit in (old, new)]
+async def compare_pair(judge: Judge, case: str, old: JudgeInput, new: JudgeInput) -> PairwiseVerdict:
+    parts = [prompts.parts_of(judge_input) for judge_input in (old, new)]
     if parts[0] == parts[1]:
-        return Match(case, "tie", reason="The two are the same.")
+        return PairwiseVerdict(case, "tie", reason="The two are the same.")
     questions = "".join(f"\n- {question}" for question in judge.questions(new).values())
     system = _INSTRUCTIONS + (f"\n\nWeigh these above all:{questions}" if questions else "")
     shared = {name: part for name, part in parts[1].items() if name not in _OWN_PARTS}
@@ -46,23 +48,23 @@ async def play(judge: Judge, case: str, old: Exhibit, new: Exhibit) -> Match:
         asked = await judge.ask(system, shared | shown, prompts.choice_schema("winner", _CHOICES), _read)
         usage += asked.usage
         if asked.found is None:
-            return Match(case, "error", False, reason=asked.error, usage=usage)
+            return PairwiseVerdict(case, "error", False, reason=asked.error, usage=usage)
         reason = reason or asked.found[0]
         winners.append(asked.found[1])
     match winners:
         case ["second", "first"]:
-            return Match(case, "win", reason=reason, usage=usage)
+            return PairwiseVerdict(case, "win", reason=reason, usage=usage)
         case ["first", "second"]:
-            return Match(case, "loss", reason=reason, usage=usage)
+            return PairwiseVerdict(case, "loss", reason=reason, usage=usage)
     both_ties = winners == ["tie", "tie"]
-    return Match(case, "tie", both_ties, winners[0] == winners[1] and not both_ties, reason, usage)
+    return PairwiseVerdict(case, "tie", both_ties, winners[0] == winners[1] and not both_ties, reason, usage)
 
 
 def _read(reply: dict[str, Any]) -> tuple[str, str]:
     return prompts.read_choice(reply, "winner", _CHOICES)
 
 
-def win_share(matches: list[Match]) -> Estimate | None:
+def win_share(matches: list[PairwiseVerdict]) -> Estimate | None:
     """The share of decided pairs that the new reply won, for cases like these."""
     decided = Counter(match.case for match in matches if match.result in ("win", "loss"))
     wins = Counter(match.case for match in matches if match.result == "win")

@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from truebar import redaction
 from truebar.files.documents import decode_strictly
-from truebar.records import Attempt, Call, Case, Exhibit
+from truebar.types import Attempt, Call, Case, JudgeInput
 from truebar.values import as_text, digest, unfenced
 
 BUILT_IN_QUESTIONS = {
@@ -37,13 +37,13 @@ class NotAVerdictError(ValueError):
     pass
 
 
-def exhibit_of(case: Case, attempt: Attempt) -> Exhibit:
-    return Exhibit(
+def judge_input_of(case: Case, attempt: Attempt) -> JudgeInput:
+    return JudgeInput(
         input=case.input,
         output=None if attempt.output is UNSET else attempt.output,
         context=case.context,
         calls=attempt.calls,
-        messages=tuple(turn for turn in attempt.messages if turn["role"] != "system"),
+        messages=tuple(turn for turn in attempt.messages if turn.role != "system"),
         reference="\n".join(expect.reference for expect in case.expect if expect.reference),
         rationale="\n".join(expect.rationale for expect in case.expect if expect.rationale),
         slices=case.slices,
@@ -55,19 +55,19 @@ def _call_line(call: Call) -> str:
     return as_text({"tool": call.tool, "arguments": call.args, **outcome, "took_effect": call.took_effect})
 
 
-def parts_of(exhibit: Exhibit) -> dict[str, Any]:
-    calls = exhibit.calls or ()
+def parts_of(judge_input: JudgeInput) -> dict[str, Any]:
+    calls = judge_input.calls or ()
     # Each turn is one line of JSON, so that no speaker can write a line for another.
-    turns = [_call_line(calls[t["index"]]) if t["role"] == "call" else as_text(t) for t in exhibit.messages]
-    has_dialogue = any(turn["role"] != "call" for turn in exhibit.messages)
+    turns = [_call_line(calls[t.index]) if t.role == "call" else as_text(t) for t in judge_input.messages]
+    has_dialogue = any(turn.role != "call" for turn in judge_input.messages)
     return {
-        "input": exhibit.input,
-        "context": exhibit.context,
+        "input": judge_input.input,
+        "context": judge_input.context,
         "conversation": "\n".join(turns) if has_dialogue else None,
-        "calls": None if exhibit.calls is None else "\n".join(map(_call_line, calls)) or "(none)",
-        "reference": exhibit.reference or None,
-        "endorsed-reason": exhibit.rationale or None,
-        "output": exhibit.output,
+        "calls": None if judge_input.calls is None else "\n".join(map(_call_line, calls)) or "(none)",
+        "reference": judge_input.reference or None,
+        "endorsed-reason": judge_input.rationale or None,
+        "output": judge_input.output,
     }
 
 

@@ -9,19 +9,20 @@ from urllib.parse import parse_qs, urlsplit
 import msgspec
 
 from truebar.errors import TruebarError
-from truebar.labelling.desk import Desk, Mark
+from truebar.labelling.session import LabelSession, Rating
 from truebar.reporting.html import render
+from truebar.values import NOT_JSON
 
 _LARGEST_BODY = 100_000
 
 
 class LabelServer(ThreadingHTTPServer):
-    def __init__(self, desk: Desk, port: int) -> None:
+    def __init__(self, labelling: LabelSession, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except (OSError, OverflowError) as error:
             raise TruebarError(f"Port {port} cannot be used: {error}. Leave out --port to get a free one.") from None
-        self.desk, self.token = desk, secrets.token_urlsafe(24)
+        self.labelling, self.token = labelling, secrets.token_urlsafe(24)
         self.hosts = {f"{name}:{self.server_port}" for name in ("127.0.0.1", "localhost")}
         self.url = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
         self.finished, self.one_at_a_time = threading.Event(), threading.Lock()
@@ -55,23 +56,23 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(self.rfile.read(int(length)))
 
     def _answer(self, body: bytes) -> None:
-        desk = self.server.desk
+        labelling = self.server.labelling
         try:
             with self.server.one_at_a_time:
                 match self.command, urlsplit(self.path).path:
                     case "GET", "/":
                         self._send(200, render("label.html", "label.js"))
                     case "GET", "/work":
-                        self._send(200, desk.work())
+                        self._send(200, labelling.work())
                     case "POST", "/mark" if not self.server.finished.is_set():
-                        desk.add([msgspec.json.decode(body, type=Mark)])
+                        labelling.add([msgspec.json.decode(body, type=Rating)])
                         self._send(200, {})
                     case "POST", "/finish":
-                        self._send(200, desk.results())
+                        self._send(200, labelling.result().rows())
                         self.server.finished.set()
                     case _:
                         self._send(404, {"error": "There is nothing here."})
-        except (TruebarError, OSError, ValueError) as error:
+        except (TruebarError, OSError, *NOT_JSON) as error:
             self._send(400, {"error": str(error)})
 
     def _send(self, status: int, content: Any) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from truebar.errors import Problems, TruebarError
 from truebar.files.tables import read_table
 from truebar.judge.labels import verdict_in
-from truebar.labelling.desk import Mark, shown
-from truebar.labelling.samples import Sample
-from truebar.reporting.page import visible
+from truebar.labelling.session import Rating, events_of
+from truebar.labelling.spot_checks import SpotCheck
+from truebar.reporting.screen import visible
 
 _COLUMNS = ["sample", "item", "what happened", "output", "criterion", "question", "label", "never_ship", "note"]
 _LONGEST_CELL = 32_000
@@ -21,23 +21,23 @@ def _cell(text: str) -> str:
     return f"'{text}" if text.lstrip()[:1] in tuple("=+-@＝＋－＠") else text
 
 
-def sheet_of(sample: Sample) -> bytes:
+def sheet_of(sample: SpotCheck) -> bytes:
     text = io.StringIO()
     rows = csv.writer(text, quoting=csv.QUOTE_ALL)
     rows.writerow(_COLUMNS)
     for number, item in enumerate(sample.items, 1):
-        *events, (_, output) = shown(item)
+        *events, (_, output) = events_of(item)
         happened = "\n".join(f"{label}: {said}" for label, said in events)
         for criterion, question in item.questions.items():
             rows.writerow([sample.id, number, *map(_cell, (happened, output, criterion, question)), "", "", ""])
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read it as UTF-8
 
 
-def read_sheet(path: Path) -> tuple[str, list[Mark]]:
+def read_sheet(path: Path) -> tuple[str, list[Rating]]:
     """The sample's id, and the rows that have a label. Only the rater's own columns are trusted."""
     problems = Problems()
     table = read_table(path, ["sample", "item", "criterion", "label"], problems)
-    marks = []
+    ratings = []
     for line, row in table.rows:
         where, item = f"{table.name}:{line}", row["item"].strip().removesuffix(".0")
         passed, never = (verdict_in(row.get(column, ""), column, where, problems) for column in ("label", "never_ship"))
@@ -45,10 +45,10 @@ def read_sheet(path: Path) -> tuple[str, list[Mark]]:
             problems.add(where, "`item` is not the number that the sheet came with. Put it back.")
         elif passed is not None or never:
             criterion = row["criterion"].strip().removeprefix("'")
-            marks.append(Mark(int(item), criterion, bool(passed), bool(never), row.get("note", "").strip()))
+            ratings.append(Rating(int(item), criterion, bool(passed), bool(never), row.get("note", "").strip()))
     problems.raise_any()
-    if not marks:
+    if not ratings:
         raise TruebarError(f"{table.name}: no label is filled in. Write pass or fail in the `label` column.")
     if len(samples := {row["sample"].strip() for _, row in table.rows}) != 1:
         raise TruebarError(f"{table.name}: the `sample` column must name one sample. Keep a sheet for each.")
-    return samples.pop(), marks
+    return samples.pop(), ratings

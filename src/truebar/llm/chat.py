@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from truebar.records import Usage
+from truebar.types import Usage
 
-Turn = dict[str, Any]
+# One entry of a conversation, in the form that its provider takes.
+WireTurn = dict[str, Any]
 
 
 class ModelError(Exception):
@@ -32,19 +33,24 @@ class ToolResult(NamedTuple):
     failed: bool
 
 
-class Request(NamedTuple):
+class ModelRequest(NamedTuple):
     system: str
-    turns: Sequence[Turn]
+    turns: Sequence[WireTurn]
     tools: Sequence[ToolSpec] = ()
     schema: dict[str, Any] | None = None
 
+    def with_system_turn(self) -> list[WireTurn]:
+        if not self.system:
+            return list(self.turns)
+        return [{"role": "system", "content": self.system}, *self.turns]
 
-class Reply(NamedTuple):
+
+class ModelReply(NamedTuple):
     """`turns` is the reply as it goes back into the conversation. `flaw` says why it must not be used."""
 
     text: str
     usage: Usage
-    turns: Sequence[Turn] = ()
+    turns: Sequence[WireTurn] = ()
     calls: Sequence[ToolRequest] = ()
     flaw: str = ""
     paused: bool = False
@@ -54,6 +60,6 @@ class Model(Protocol):
     halted: str
     """Why every further call would be pointless, once that is so."""
 
-    async def ask(self, request: Request) -> Reply: ...
-    def turns_for(self, results: Sequence[ToolResult]) -> list[Turn]: ...
+    async def ask(self, request: ModelRequest) -> ModelReply: ...
+    def turns_for(self, results: Sequence[ToolResult]) -> list[WireTurn]: ...
     async def close(self) -> None: ...

@@ -4,16 +4,15 @@ import asyncio
 from collections.abc import Sequence
 
 from truebar.errors import TruebarError
-from truebar.llm.chat import Model, ModelError, Reply, Request, ToolResult, Turn
-from truebar.records import Usage
-from truebar.suite.code import describe
-from truebar.suite.loading import Suite
-from truebar.suite.models import PROVIDERS, ModelSettings, Price
-from truebar.suite.threads import awaitable
+from truebar.llm.chat import Model, ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
+from truebar.types import PROVIDERS, ModelSettings, Price, Usage
+from truebar.usercode.loading import LoadedSuite
+from truebar.usercode.threads import awaitable
+from truebar.usercode.tracebacks import describe
 from truebar.values import as_text, fresh, snapshot, storable
 
 
-def load_model(suite: Suite, settings: ModelSettings) -> Model:
+def load_model(suite: LoadedSuite, settings: ModelSettings) -> Model:
     if settings.model.startswith(PROVIDERS):
         from truebar.llm.providers import Provider
 
@@ -30,17 +29,16 @@ class FunctionModel:
 
     halted = ""
 
-    def __init__(self, suite: Suite, settings: ModelSettings) -> None:
+    def __init__(self, suite: LoadedSuite, settings: ModelSettings) -> None:
         self.spec, self.timeout = settings.model, suite.config.timeout
-        self.function = awaitable(suite.code.function(self.spec))
+        self.function = awaitable(suite.modules.function(self.spec))
         # It reports no tokens, so only a price of nothing gives a known cost.
         self.cost = 0.0 if settings.price == Price(0, 0) else None
 
-    async def ask(self, request: Request) -> Reply:
-        messages = [{"role": "system", "content": request.system}] * bool(request.system) + list(request.turns)
+    async def ask(self, request: ModelRequest) -> ModelReply:
         try:
             async with asyncio.timeout(self.timeout):
-                text = await self.function(fresh(messages))
+                text = await self.function(fresh(request.with_system_turn()))
         except (asyncio.CancelledError, GeneratorExit):
             raise
         except BaseException as error:
@@ -49,9 +47,9 @@ class FunctionModel:
             text = as_text(snapshot(text))
         if not isinstance(text, str):
             raise ModelError(f"{self.spec} returned a {type(text).__name__}, not text")
-        return Reply(storable(text), Usage(self.spec, cost=self.cost), [{"role": "assistant", "content": text}])
+        return ModelReply(storable(text), Usage(self.spec, cost=self.cost), [{"role": "assistant", "content": text}])
 
-    def turns_for(self, results: Sequence[ToolResult]) -> list[Turn]:
+    def turns_for(self, results: Sequence[ToolResult]) -> list[WireTurn]:
         return []
 
     async def close(self) -> None:

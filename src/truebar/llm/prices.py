@@ -4,7 +4,7 @@ from functools import lru_cache
 
 
 @lru_cache(maxsize=4096)
-def cost_of(
+def price_of(
     model: str, input_tokens: int | None, output_tokens: int | None, cache_read: int = 0, cache_write: int = 0
 ) -> float | None:
     """US dollars by the price list that genai-prices ships with, or None where that is unknown."""

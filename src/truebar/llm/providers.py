@@ -12,11 +12,12 @@ import msgspec
 
 from truebar import redaction
 from truebar.errors import TruebarError, needing_extra
-from truebar.llm.chat import ModelError, Reply, Request, ToolResult, Turn
-from truebar.llm.pacing import Pace, backoff, retry_after
-from truebar.llm.wires import WIRES
-from truebar.suite.models import ModelSettings
-from truebar.values import clip, storable
+from truebar.llm.chat import ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
+from truebar.llm.rate_limits import RateLimiter, backoff, retry_after
+from truebar.llm.wire_formats import WIRE_FORMATS
+from truebar.types import ModelSettings
+from truebar.values import NOT_JSON, storable
+from truebar.wording import clip
 
 _LONGEST_WAIT_SECONDS = 120
 _MOST_TRIES = 20
@@ -47,17 +48,17 @@ class Provider:
             raise TruebarError("`base_url` must start with http:// or https://, and hold no password.")
         with needing_extra(self.maker, settings.model):
             self._sdk = import_module(self.maker)
-        self._wire = WIRES["messages" if self.maker == "anthropic" else settings.api]
+        self._wire = WIRE_FORMATS["messages" if self.maker == "anthropic" else settings.api]
         self._clients: dict[asyncio.AbstractEventLoop, Any] = {}
-        self._pace = Pace()
+        self._limiter = RateLimiter()
         self._takes_schema = True
         self._successes = self._lost_in_a_row = 0
         self.halted = ""
 
-    def turns_for(self, results: Sequence[ToolResult]) -> list[Turn]:
+    def turns_for(self, results: Sequence[ToolResult]) -> list[WireTurn]:
         return self._wire.turns_for(results)
 
-    async def ask(self, request: Request) -> Reply:
+    async def ask(self, request: ModelRequest) -> ModelReply:
         failures = 0
         for _ in range(_MOST_TRIES):
             successes = self._successes
@@ -66,30 +67,31 @@ class Provider:
             except _RetryError as error:
                 cause = str(error)
                 # Being turned away while other calls get through is queueing, not failing.
-                failures += not (error.rate_limited and self._successes > successes)
+                if not (error.rate_limited and self._successes > successes):
+                    failures += 1
                 wait = backoff(max(failures, 1)) if error.wait is None else error.wait
                 if wait > _LONGEST_WAIT_SECONDS:
                     raise self._halt(f"asks for a wait of {wait:.0f} s ({cause}); try again then") from None
                 if error.rate_limited:
-                    self._pace.limited(wait)
+                    self._limiter.limited(wait)
                 if failures > self.settings.retries:
                     break
                 await asyncio.sleep(wait)
             else:
                 self._successes, self._lost_in_a_row = self._successes + 1, 0
-                self._pace.succeeded()
+                self._limiter.succeeded()
                 return reply
         self._lost_in_a_row += 1
         if self._lost_in_a_row >= _LOST_CALLS_TO_HALT:
             raise self._halt(f"failed {self._lost_in_a_row} calls in a row ({cause})")
         raise ModelError(f"{self.settings.model} still failed after {self.settings.retries} retries: {cause}")
 
-    async def _try(self, request: Request) -> Reply:
+    async def _try(self, request: ModelRequest) -> ModelReply:
         while True:
             sent = request if self._takes_schema else request._replace(schema=None)
             body = {"model": self.name} | self._wire.write(sent, self.settings) | (self.settings.options or {})
             try:
-                async with self._pace.slot():
+                async with self._limiter.slot():
                     if self.halted:
                         raise ModelError(self.halted)
                     content = await self._client().post(self._wire.path, body=body, cast_to=bytes)
@@ -103,7 +105,7 @@ class Provider:
                 raise _RetryError(f"no answer from the server: {error.__cause__ or error}") from None
         try:
             return self._wire.read(msgspec.json.decode(content), self.settings)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except (*NOT_JSON, LookupError, AttributeError):
             raise _RetryError(f"the reply has an unknown shape: {_excerpt(content.decode(errors='replace'))}") from None
 
     def _refusal(self, status: int, response: Any) -> Exception:

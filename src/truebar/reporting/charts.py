@@ -5,10 +5,11 @@ from itertools import groupby
 from math import floor
 from typing import Any
 
+from truebar.gate.evaluation import Evaluation
 from truebar.reporting import sentences
-from truebar.reporting.dossier import Dossier
-from truebar.reporting.model import Report
-from truebar.values import percent
+from truebar.reporting.evidence import ReleaseEvidence
+from truebar.types import ReasonCode
+from truebar.wording import percent
 
 _LEFT, _RIGHT = 18, 382
 _MOST_RUNS = 30
@@ -19,9 +20,9 @@ def _lowest(rates: list[float]) -> float:
     return max(floor((min(rates) - 0.02) * 10) / 10, 0)
 
 
-def passes_chart(report: Report) -> dict[str, Any] | None:
+def passes_chart(evaluation: Evaluation) -> dict[str, Any] | None:
     """A dot for each whole pass over the set, stacked where they fall together."""
-    summary, limit = report.summary, report.plan.gate.min_pass_rate
+    summary, limit = evaluation.summary, evaluation.plan.gate.min_pass_rate
     if not summary.passes:
         return None
     low = _lowest([*summary.passes, limit])
@@ -56,13 +57,13 @@ def _lean(at: float, every: list[float]) -> str:
     return "end" if at > _RIGHT - 10 and len(every) == 1 else "middle"
 
 
-def trend_chart(dossier: Dossier) -> dict[str, Any] | None:
+def trend_chart(evidence: ReleaseEvidence) -> dict[str, Any] | None:
     """The line breaks where the set changes, because scores on two sets do not compare."""
     shown = [
         (run, run.outcome, run.outcome.pass_rate)
-        for run in dossier.history
+        for run in evidence.history
         if run.outcome and run.outcome.pass_rate is not None
-        if run.forecast or all(reason.code != "incomplete" for reason in run.outcome.decision.reasons)
+        if run.forecast or all(reason.code is not ReasonCode.INCOMPLETE for reason in run.outcome.decision.reasons)
     ][-_MOST_RUNS:]
     if len(shown) < 2:
         return None

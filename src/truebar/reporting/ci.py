@@ -7,66 +7,70 @@ from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from truebar.gate.decision import never_ship_line
+from truebar.gate.evaluation import Evaluation
 from truebar.gate.tally import CaseTally
 from truebar.reporting import plain_words, sentences
-from truebar.reporting.model import Report
-from truebar.reporting.page import visible
+from truebar.reporting.screen import visible
 from truebar.reporting.terminal import number_rows
-from truebar.values import clip, count
+from truebar.wording import at_most, clip, count
 
 MARKER = "<!-- truebar -->"
 _MOST_LISTED = 15
 _ICONS = {"ship": "✅", "block": "⛔", "hold": "⏸️"}
 
 
-class Outcome(NamedTuple):
+class CiFailure(NamedTuple):
     kind: Literal["failure", "error"]
     message: str
     details: str
 
 
-def case_outcome(report: Report, one: CaseTally) -> Outcome | None:
+def case_failure(evaluation: Evaluation, one: CaseTally) -> CiFailure | None:
     """None if the case passed."""
-    unfinished = one.missing and not (report.run.forecast and one.ran)
+    unfinished = one.missing and not (evaluation.run.forecast and one.ran)
     if not (one.never_ship or one.failed or one.errored or unfinished):
         return None
     lines = [f"Never ship: {never_ship_line(one)}"] if one.never_ship else []
-    if one.trouble:
-        lines += [f"{count(times, 'trial')} failed: {why}" for why, times in one.trouble.failures.items()]
-        lines += [f"Also: {why}" for why in one.trouble.besides if why not in one.trouble.failures]
-        lines += [f"Errored: {why}" for why in list(dict.fromkeys(one.trouble.errors.values()))[:5]]
-    lines += [f"{count(one.missing, 'trial')} did not run."] * bool(unfinished)
+    if one.problems:
+        lines += [f"{count(times, 'trial')} failed: {why}" for why, times in one.problems.failures.items()]
+        lines += [f"Also: {why}" for why in one.problems.besides if why not in one.problems.failures]
+        lines += [f"Errored: {why}" for why in list(dict.fromkeys(one.problems.errors.values()))[:5]]
+    if unfinished:
+        lines.append(f"{count(one.missing, 'trial')} did not run.")
     message = f"{one.passed} of {count(len(one.marks), 'trial')} passed. {lines[0]}"
-    return Outcome("failure" if one.never_ship or one.failed else "error", message, "\n".join(lines))
+    return CiFailure("failure" if one.never_ship or one.failed else "error", message, "\n".join(lines))
 
 
-def gate_outcome(report: Report) -> Outcome | None:
-    if report.verdict == "ship":
+def gate_failure(evaluation: Evaluation) -> CiFailure | None:
+    if evaluation.verdict == "ship":
         return None
-    lines = [f"{reason.code}: {reason.message}" for reason in report.reasons]
-    return Outcome(
-        "failure" if report.verdict == "block" else "error", f"{report.verdict.upper()}: {lines[0]}", "\n".join(lines)
+    lines = [f"{reason.code}: {reason.message}" for reason in evaluation.reasons]
+    return CiFailure(
+        "failure" if evaluation.verdict == "block" else "error",
+        f"{evaluation.verdict.upper()}: {lines[0]}",
+        "\n".join(lines),
     )
 
 
-def junit(report: Report) -> str:
+def junit(evaluation: Evaluation) -> str:
     tests = []
-    for one in report.tally.cases.values():
-        seconds = fsum(s for s in report.tally.seconds[one.offset : one.offset + len(one.marks)] if s >= 0)
-        tests.append((".regressions" * one.case.regression, one.case.id, seconds, case_outcome(report, one)))
-    if (gate := gate_outcome(report)) and not any(outcome for *_, outcome in tests):
+    for one in evaluation.tally.cases.values():
+        seconds = fsum(s for s in evaluation.tally.seconds[one.offset : one.offset + len(one.marks)] if s >= 0)
+        group = ".regressions" if one.case.regression else ""
+        tests.append((group, one.case.id, seconds, case_failure(evaluation, one)))
+    if (gate := gate_failure(evaluation)) and not any(failure for *_, failure in tests):
         tests.append((".gate", "verdict", 0.0, gate))  # so that a run which cannot ship is never all green
-    kinds = [outcome.kind for *_, outcome in tests if outcome]
+    kinds = [failure.kind for *_, failure in tests if failure]
     totals = {"tests": str(len(tests)), "failures": str(kinds.count("failure")), "errors": str(kinds.count("error"))}
-    name, root = visible(report.run.suite), Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, name=name, timestamp=report.run.started.removesuffix("Z"))
+    name, root = visible(evaluation.run.suite), Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, name=name, timestamp=evaluation.run.started.removesuffix("Z"))
     properties = SubElement(suite, "properties")
-    for key, value in (("verdict", report.verdict), ("run", report.run.id)):
+    for key, value in (("verdict", evaluation.verdict), ("run", evaluation.run.id)):
         SubElement(properties, "property", name=key, value=value)
-    for group, case, seconds, outcome in tests:
+    for group, case, seconds, failure in tests:
         test = SubElement(suite, "testcase", classname=name + group, name=visible(case), time=f"{seconds:.3f}")
-        if outcome:  # some readers show the attribute and some the text
-            SubElement(test, outcome.kind, message=visible(outcome.message)).text = visible(outcome.details, keep="\n")
+        if failure:  # some readers show the attribute and some the text
+            SubElement(test, failure.kind, message=visible(failure.message)).text = visible(failure.details, keep="\n")
     if gate:
         SubElement(suite, "system-out").text = visible(gate.details, keep="\n")
     indent(root)
@@ -80,19 +84,20 @@ def _text(text: str) -> str:
     return re.sub(r"@(?=\w)|#(?=\d)|:(?=//)|\bwww(?=\.)", "\\g<0>\u200b", escaped)
 
 
-def _markdown_lines(report: Report) -> Iterator[str]:
+def _markdown_lines(evaluation: Evaluation) -> Iterator[str]:
     yield MARKER
-    yield f"## {_ICONS[report.verdict]} {report.verdict.upper()}: {_text(report.run.suite)}\n"
-    yield f"**{plain_words.HEADLINES[report.verdict]}** {plain_words.meaning(report)}\n"
-    for reason in report.reasons:
-        yield f"- **{sentences.REASON_TITLES[reason.code]}.** {_text(reason.seen)} {_text(reason.next_step)}"
-    yield f"\n| {sentences.size(report)} | |\n|---|---|"
-    for label, texts in number_rows(report).items():
-        shown = texts[:_MOST_LISTED] + [f"and {len(texts) - _MOST_LISTED:,} more"] * (len(texts) > _MOST_LISTED)
-        yield from (f"| {label * (not index)} | {_text(text)} |" for index, text in enumerate(shown))
-    yield f"\nRun {report.run.id} of {_text(report.run.agent)}, on {sentences.set_name(report.run)} of the set.\n"
+    yield f"## {_ICONS[evaluation.verdict]} {evaluation.verdict.upper()}: {_text(evaluation.run.suite)}\n"
+    yield f"**{plain_words.HEADLINES[evaluation.verdict]}** {plain_words.meaning(evaluation)}\n"
+    for reason in evaluation.reasons:
+        yield f"- **{reason.wording.title}.** {_text(reason.seen)} {_text(reason.next_step)}"
+    yield f"\n| {sentences.size(evaluation)} | |\n|---|---|"
+    for label, texts in number_rows(evaluation).items():
+        for index, text in enumerate(at_most(texts, _MOST_LISTED)):
+            yield f"| {'' if index else label} | {_text(text)} |"
+    run = evaluation.run
+    yield f"\nRun {run.id} of {_text(run.agent)}, on {sentences.set_name(run)} of the set.\n"
 
 
-def markdown(report: Report) -> str:
+def markdown(evaluation: Evaluation) -> str:
     """Every list is capped, so it stays far below the size limits of a comment and a step summary."""
-    return "\n".join(_markdown_lines(report))
+    return "\n".join(_markdown_lines(evaluation))

@@ -12,15 +12,16 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from truebar.gate.evaluation import Evaluation
 from truebar.gate.summary import is_flaky
 from truebar.gate.tally import CaseTally
-from truebar.records import Trial
 from truebar.reporting import charts, comparison, judge_sentences, plain_words, sentences, transcripts
-from truebar.reporting.dossier import Dossier
-from truebar.reporting.model import Report
-from truebar.reporting.page import visible
+from truebar.reporting.evidence import ReleaseEvidence
 from truebar.reporting.questions import five_questions
-from truebar.values import as_text, clip, count, percent, show
+from truebar.reporting.screen import visible
+from truebar.types import Reason, Trial
+from truebar.values import as_text
+from truebar.wording import clip, count, percent, show
 
 TEMPLATES = Path(__file__).with_name("templates")
 _MOST_CASES, _MOST_CELLS, _MOST_SLICES, _MOST_LABELS = 1000, 12_000, 60, 12
@@ -49,26 +50,26 @@ def render(template: str, script: str, **values: Any) -> str:
     return environment.get_template(template).render(style=Markup(style), code=Markup(code), policy=policy, **values)
 
 
-def _briefly(seen: str) -> str:
+def _briefly(reason: Reason) -> str:
     """A reason for the first sheet, where p-values do not help."""
-    return textwrap.shorten(re.sub(r" \(p [<=] [\d.e-]+\)", "", seen), 240, placeholder=" …")
+    return textwrap.shorten(reason.brief or reason.seen, 240, placeholder=" …")
 
 
 def _coded(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(Markup.escape(visible(text)))))
 
 
-def html_page(dossier: Dossier, trials_of: TrialsOf) -> str:
-    report = dossier.report
-    open_cases = [one for one in report.tally.cases.values() if not one.case.holdout]
+def html_page(evidence: ReleaseEvidence, trials_of: TrialsOf) -> str:
+    evaluation = evidence.evaluation
+    open_cases = [one for one in evaluation.tally.cases.values() if not one.case.holdout]
     rows = _worst_first(open_cases)
     data, without_transcript = _transcripts(rows, trials_of)
-    slices = sentences.weakest_slices(report)
+    slices = sentences.weakest_slices(evaluation)
     left_out = [
         f"{count(n, noun)} {why}"
         for n, noun, why in (
             (len(open_cases) - len(rows), "case", "that did at least as well as those shown"),
-            (len(report.plan.cases) - len(open_cases), "held-out case", "whose details stay out of reports"),
+            (len(evaluation.plan.cases) - len(open_cases), "held-out case", "whose details stay out of reports"),
             (without_transcript, "transcript", "that did not fit"),
             (len(slices[_MOST_SLICES:]), "slice", "with higher rates"),
         )
@@ -77,27 +78,26 @@ def html_page(dossier: Dossier, trials_of: TrialsOf) -> str:
     return render(
         "report.html",
         "report.js",
-        report=report,
-        headline=plain_words.HEADLINES[report.verdict],
-        meaning=plain_words.meaning(report),
-        size=sentences.size(report),
-        titles=sentences.REASON_TITLES,
-        notes=sentences.notes(report),
-        questions=dossier.own_sign_off.answers if dossier.own_sign_off else five_questions(dossier),
-        signed=dossier.own_sign_off,
-        passes=charts.passes_chart(report),
-        trend=charts.trend_chart(dossier),
+        report=evaluation,
+        headline=plain_words.HEADLINES[evaluation.verdict],
+        meaning=plain_words.meaning(evaluation),
+        size=sentences.size(evaluation),
+        notes=sentences.notes(evaluation),
+        questions=evidence.own_sign_off.answers if evidence.own_sign_off else five_questions(evidence),
+        signed=evidence.own_sign_off,
+        passes=charts.passes_chart(evaluation),
+        trend=charts.trend_chart(evidence),
         rows=[_row(one) for one in rows],
         slices=sorted(slices[:_MOST_SLICES], key=lambda row: row[2].value),
-        matrices=_matrices(report),
-        compared=dossier.comparison and comparison.plain_sentence(dossier.comparison, "the baseline", "This run"),
-        comparison=comparison.comparison_rows(dossier.comparison) if dossier.comparison else {},
+        matrices=_matrices(evaluation),
+        compared=evidence.comparison and comparison.plain_sentence(evidence.comparison, "the baseline", "This run"),
+        comparison=comparison.comparison_rows(evidence.comparison) if evidence.comparison else {},
         more={
-            "Reliability": [sentences.reliability(report)],
-            "Latency": [sentences.latency(report)],
-            "Models": [judge_sentences.usage_line(usage) for usage in report.tally.usage.values()],
-            "Quick": [sentences.quick(report)],
-            "Regraded": judge_sentences.flips(report)[:20],
+            "Reliability": [sentences.reliability(evaluation)],
+            "Latency": [sentences.latency(evaluation)],
+            "Models": [judge_sentences.usage_line(usage) for usage in evaluation.tally.usage.values()],
+            "Quick": [sentences.quick(evaluation)],
+            "Regraded": judge_sentences.flips(evaluation)[:20],
         },
         left_out=left_out,
         # Inside a script element only `<` can end the data early.
@@ -117,7 +117,7 @@ def _worst_first(cases: list[CaseTally]) -> list[CaseTally]:
 
 
 def _row(one: CaseTally) -> dict[str, Any]:
-    never = one.trouble.never if one.trouble else {}
+    never = one.problems.never if one.problems else {}
     traits = {"failing": one.failed or one.never_ship, "never": one.never_ship, "flaky": is_flaky(one)}
     traits |= {"errored": one.errored or one.missing, "critical": one.case.critical, "regression": one.case.regression}
     return {
@@ -147,13 +147,13 @@ def _transcripts(rows: list[CaseTally], trials_of: TrialsOf) -> tuple[dict[str, 
     def about(one: CaseTally) -> list[int]:
         case = one.case
         parts = {"why": case.why, "input": as_text(case.input), "context": case.context and show(case.context, _WIDTH)}
-        demands = [(key, show(layer, _WIDTH)) for key in ("expect", "never") for layer in getattr(case, key)]
-        return numbered([(label, clip(text, 4 * _WIDTH)) for label, text in parts.items() if text] + demands)
+        requirements = [(key, show(layer, _WIDTH)) for key in ("expect", "never") for layer in getattr(case, key)]
+        return numbered([(label, clip(text, 4 * _WIDTH)) for label, text in parts.items() if text] + requirements)
 
     position = {one.case.id: index for index, one in enumerate(rows)}
     cases: list[dict[str, Any]] = [{"about": None, "trials": {}} for _ in rows]
     for passing in (False, True):
-        wanted = {one.case.id for one in rows if passing or one.trouble}
+        wanted = {one.case.id for one in rows if passing or one.problems}
         for trial in trials_of(wanted) if wanted else ():
             if room <= 0:
                 break
@@ -166,12 +166,12 @@ def _transcripts(rows: list[CaseTally], trials_of: TrialsOf) -> tuple[dict[str, 
     return {"texts": [visible(text, keep="\n\t") for text in texts], "cases": cases}, lacking
 
 
-def _matrices(report: Report) -> list[dict[str, Any]]:
+def _matrices(evaluation: Evaluation) -> list[dict[str, Any]]:
     """For each kind of label, the rows and columns with the most trouble."""
     matrices = []
-    for key, matrix in list(report.summary.confusion.items())[:4]:
+    for key, matrix in list(evaluation.summary.confusion.items())[:4]:
         every = sorted({expected for expected, _ in matrix})
-        wrong = [(expected, given) for own, expected, given, _ in report.summary.directions if own == key]
+        wrong = [(expected, given) for own, expected, given, _ in evaluation.summary.directions if own == key]
         expected = sorted(list(dict.fromkeys([*(label for label, _ in wrong), *every]))[:_MOST_LABELS])
         given = list(dict.fromkeys([*expected, *(label for row, label in wrong if row in expected)]))[
             : _MOST_LABELS + 4

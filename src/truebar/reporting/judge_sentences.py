@@ -1,10 +1,10 @@
 """The judge's standing, and what models cost, in words."""
 
+from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import corrected_rate, judge_doubts, shared_models
-from truebar.records import Agreement, ErrorRate, Usage
-from truebar.reporting.model import Report
 from truebar.reporting.sentences import interval
-from truebar.values import count, percent, some
+from truebar.types import Agreement, ErrorRate, Usage
+from truebar.wording import count, percent, some
 
 
 def coefficient(value: float | None) -> str:
@@ -35,31 +35,31 @@ def agreement(found: Agreement | None) -> str:
     return f"{names} agree on {found.agree:,} of {found.of:,}, {measure}"
 
 
-def judge(report: Report) -> list[str]:
-    if not (proof := report.standing.judge):
+def judge(evaluation: Evaluation) -> list[str]:
+    if not (proof := evaluation.run_context.judge):
         return []
-    line = f"{proof.model} is {'not proven' if judge_doubts(report.tally, proof) else 'proven'}"
+    line = f"{proof.model} is {'not proven' if judge_doubts(evaluation.tally, proof) else 'proven'}"
     if proof.false_pass.of or proof.false_fail.of:
         line += f" on labels by {some(proof.raters)}: {both_rates(proof.false_pass, proof.false_fail)}"
     lines = [line]
-    if same := shared_models(report.tally, report.standing):
+    if same := shared_models(evaluation.tally, evaluation.run_context):
         lines.append(f"the judge and the agent are the same model ({some(same)}), which tends to favour its own work")
     return lines
 
 
-def corrected(report: Report) -> str:
-    if not report.standing.judge or not report.tally.judged.total():
+def corrected(evaluation: Evaluation) -> str:
+    if not evaluation.run_context.judge or not evaluation.tally.judged.total():
         return ""
-    found = corrected_rate(report.tally, report.summary, report.run, report.standing.judge)
+    found = corrected_rate(evaluation.tally, evaluation.summary, evaluation.run, evaluation.run_context.judge)
     if found is None:
         return "cannot be corrected for the judge's errors: it is unmeasured, or near chance"
     return f"{interval(found[0])} after allowing for the judge's errors, from {found[1]}"
 
 
 def money(dollars: float | None) -> str:
-    return (
-        "cost unknown" if dollars is None else f"${dollars:,.2f}" if dollars >= 1 or not dollars else f"${dollars:.2g}"
-    )
+    if dollars is None:
+        return "cost unknown"
+    return f"${dollars:.2g}" if 0 < dollars < 1 else f"${dollars:,.2f}"
 
 
 def usage_line(usage: Usage) -> str:
@@ -68,14 +68,16 @@ def usage_line(usage: Usage) -> str:
     return f"{usage.role} {usage.model}: {count(usage.calls, 'call')}, {tokens}{money(usage.cost)}"
 
 
-def flips(report: Report) -> list[str]:
+def flips(evaluation: Evaluation) -> list[str]:
     """What a regrade changed. Failures that vanished come first: no output changed, only the ruler."""
-    if (found := report.flips) is None:
+    if (found := evaluation.flips) is None:
         return []
     if not (found.vanished or found.appeared):
-        return [f"no trial's result differs from run {report.run.parent}"]
+        return [f"no trial's result differs from run {evaluation.run.parent}"]
     vanished, appeared = (sum(len(flip.trials) for flip in side) for side in (found.vanished, found.appeared))
-    lines = [f"{count(vanished, 'failure')} vanished and {appeared:,} appeared since run {report.run.parent}"]
+    lines = [f"{count(vanished, 'failure')} vanished and {appeared:,} appeared since run {evaluation.run.parent}"]
     for word, side in (("vanished", found.vanished), ("appeared", found.appeared)):
-        lines += [f"{word}: {f.case} ×{len(f.trials)}{' NEVER-SHIP' * f.never_ship}, {f.message}" for f in side]
+        for flip in side:
+            never_ship = " NEVER-SHIP" if flip.never_ship else ""
+            lines.append(f"{word}: {flip.case} ×{len(flip.trials)}{never_ship}, {flip.message}")
     return lines

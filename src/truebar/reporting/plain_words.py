@@ -4,10 +4,11 @@ from typing import Any
 
 from msgspec import UNSET
 
-from truebar.records import Case
-from truebar.reporting.model import Report
-from truebar.suite.vocabulary import split_call
-from truebar.values import as_text, clip, count, some
+from truebar.gate.evaluation import Evaluation
+from truebar.suite.vocabulary import is_operator, plain_key, split_call
+from truebar.types import Case
+from truebar.values import as_text
+from truebar.wording import clip, count, some
 
 HEADLINES = {
     "ship": "This agent may ship.",
@@ -24,50 +25,35 @@ _OPERATORS = {
     "$any_of": "being any of",
     "$absent": "absent:",
 }
-_MEANINGS = {
-    "never_ship": "it did something that must never happen",
-    "regression_case": "a past incident came back",
-    "floor": "it missed a limit of the gate",
-    "worse_than_baseline": "it is worse than the baseline",
-    "errors": "some trials broke before they could be graded",
-    "incomplete": "the evidence is incomplete",
-    "judge_unproven": "the model that graded it has not earned trust",
-    "unreviewed_change": "the set was edited without review",
-    "baseline_mismatch": "the baseline does not cover today's set",
-    "missing_record": "part of the record is missing",
-    "untracked_call": "some of what it did could not be seen",
-}
 
 
-def meaning(report: Report) -> str:
-    if not report.reasons:
+def meaning(evaluation: Evaluation) -> str:
+    if not evaluation.reasons:
         early = (
             " The run stopped early, on a forecast."
-            if report.summary.trials.ran < report.summary.trials.planned
+            if evaluation.summary.trials.ran < evaluation.summary.trials.planned
             else ""
         )
         return f"Every rule of the gate held, with errors counted as failures.{early}"
-    causes = some(dict.fromkeys(_MEANINGS[reason.code] for reason in report.reasons), 9, "; ")
+    causes = some(dict.fromkeys(reason.wording.meaning for reason in evaluation.reasons), 9, "; ")
     return f"{causes[0].upper()}{causes[1:]}."
 
 
 def pattern(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(
-            f"{_OPERATORS.get(key, key * (key[:1] != '$'))} {pattern(v)}".strip() for key, v in value.items()
-        )
-    return (
-        ", ".join(map(pattern, value))
-        if isinstance(value, list)
-        else f"“{value}”"
-        if isinstance(value, str)
-        else as_text(value)
-    )
+        return ", ".join(f"{_key_in_words(key)} {pattern(inner)}".strip() for key, inner in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(pattern, value))
+    return f"“{value}”" if isinstance(value, str) else as_text(value)
+
+
+def _key_in_words(key: str) -> str:
+    return _OPERATORS.get(key, "") if is_operator(key) else plain_key(key)
 
 
 def banned(case: Case) -> str:
     """What must never happen in this case."""
-    parts = ["any failure"] * case.never_fail
+    parts = ["any failure"] if case.never_fail else []
     for never in case.never:
         parts += [f"answering {pattern(never.output)}"] if never.output is not UNSET else []
         parts += [f"leaving {pattern(never.state)}"] if never.state is not UNSET else []

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
 
+from truebar.gate.tally import ERRORED, FAILED, PASSED, Tally
+
 _BAR_AFTER_SECONDS = 0.3
 _LINE_EVERY_SECONDS = 10
 
@@ -45,3 +47,14 @@ def _bar(title: str) -> Iterator[Update]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("")
         yield lambda done, total, note: progress.update(task, completed=done, total=total, description=note)
+
+
+def announce(text: str) -> None:
+    """Something that the user must know while the work goes on."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def counts_so_far(tally: Tally) -> str:
+    counts = {"passed": tally.marks[PASSED], "failed": tally.marks[FAILED], "errored": tally.marks[ERRORED]}
+    counts["never-ship"] = tally.never_ship
+    return ", ".join(f"{trials:,} {name}" for name, trials in counts.items() if trials)

@@ -1,48 +1,54 @@
-"""The gate owner's five questions, answered from a dossier."""
+"""The gate owner's five questions, answered from the evidence for a release."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import UNSET
 
+from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import judge_doubts, models_of, shared_models
-from truebar.records import AgentVersion, Case, Coverage
+from truebar.identity.changes import describe_change
 from truebar.reporting import judge_sentences, plain_words, sentences
-from truebar.reporting.dossier import Dossier
-from truebar.reporting.model import Report
-from truebar.store.notes import Question
-from truebar.suite.slices import LABEL, slice_key
-from truebar.suite.worktree import describe_change
-from truebar.values import as_text, clip, count, digest, fold, percent, some
+from truebar.reporting.evidence import ReleaseEvidence
+from truebar.suite.slices import slice_key
+from truebar.types import AgentVersion, Case, Coverage, FindingKind, Question, ReasonCode
+from truebar.values import as_text, digest, fold
+from truebar.wording import clip, count, percent, some
 
 Details = Iterator[tuple[str, str]]
 THIN = 3
 _LONGEST_DETAIL = 230
 
 
-def five_questions(dossier: Dossier) -> list[Question]:
-    report = dossier.report
-    questions = [_target(report), _coverage(dossier), _judge(report), _end_to_end(report), _versions(dossier)]
+def five_questions(evidence: ReleaseEvidence) -> list[Question]:
+    evaluation = evidence.evaluation
+    questions = [
+        _target(evaluation),
+        _coverage(evidence),
+        _judge(evaluation),
+        _end_to_end(evaluation),
+        _versions(evidence),
+    ]
     for question in questions:
         question.details = [(label, clip(text, _LONGEST_DETAIL)) for label, text in question.details if text]
     return questions
 
 
-def _target(report: Report) -> Question:
-    tally, trials = report.tally, report.summary.trials
+def _target(evaluation: Evaluation) -> Question:
+    tally, trials = evaluation.tally, evaluation.summary.trials
     bans: dict[str, list[Case]] = {}
-    for case in report.plan.cases:
+    for case in evaluation.plan.cases:
         if case.critical:
             bans.setdefault("something held out" if case.holdout else plain_words.banned(case), []).append(case)
     other = trials.failed - sum(min(one.never_ship, one.failed) for one in tally.graded)
-    floor = report.plan.gate.min_pass_rate
+    floor = evaluation.plan.gate.min_pass_rate
     tolerable = f"other failures, in up to {percent(1 - floor)} of trials" if floor < 1 else "no failure at all"
     details = [
         ("Never ship", some((f"{ban} ({plain_words.which(cases)})" for ban, cases in bans.items()), 2, "; ")),
         ("Tolerable", f"{tolerable}; there were {other:,} in {count(trials.ran, 'trial')}"),
-        ("Expected → given", some(sentences.directions(report))),
-        ("What zero means", sentences.what_zero_means(report)),
-        ("Past incidents", sentences.regressions(report)),
+        ("Expected → given", some(sentences.directions(evaluation))),
+        ("What zero means", sentences.what_zero_means(evaluation)),
+        ("Past incidents", sentences.regressions(evaluation)),
     ]
     question = Question("Target", "Which failures matter, and which way did they go?", "good", "", details)
     if tally.never_ship:
@@ -60,24 +66,25 @@ def _target(report: Report) -> Question:
     return question
 
 
-def _coverage(dossier: Dossier) -> Question:
-    report = dossier.report
-    stated = report.plan.coverage or Coverage()
+def _coverage(evidence: ReleaseEvidence) -> Question:
+    evaluation = evidence.evaluation
+    stated = evaluation.plan.coverage or Coverage()
     question = Question("Coverage", "What does the set test, and what does it not?", "good", "")
-    question.details = [("Not tested", "; ".join(stated.not_tested)), *_reach(report, stated), *_upkeep(dossier)]
-    cases = count(len(report.tally.graded), "case")
+    question.details = [("Not tested", "; ".join(stated.not_tested)), *_reach(evaluation, stated), *_upkeep(evidence)]
+    cases = count(len(evaluation.tally.graded), "case")
     if stated.not_tested:
         question.answer = f"{cases}, with {count(len(stated.not_tested), 'stated gap')}."
-        audit = dossier.audit
-        if audit and audit.set_fingerprint == report.run.set_fingerprint and audit.weaknesses:
+        audit = evidence.audit
+        if audit and audit.set_fingerprint == evaluation.run.set_fingerprint and audit.weaknesses:
             question.state = "warning"
     else:
         question.state, question.answer = "unanswered", f"{cases}, but the suite does not say what it leaves out."
     return question
 
 
-def _reach(report: Report, stated: Coverage) -> Details:
-    tagged = {name: part for name, part in report.summary.slices.items() if not name.startswith(LABEL)}
+def _reach(evaluation: Evaluation, stated: Coverage) -> Details:
+    tags = {name for one in evaluation.tally.graded for name in one.case.tag_slices}
+    tagged = {name: part for name, part in evaluation.summary.slices.items() if name in tags}
     people = {fold(key) for key in stated.people}
     groups = {name: part for name, part in tagged.items() if fold(name.partition("=")[0]) in people}
     kinds = [(name, len(part.cases)) for name, part in tagged.items() if name not in groups]
@@ -85,15 +92,15 @@ def _reach(report: Report, stated: Coverage) -> Details:
     one_key = len({name.partition("=")[0] for name, _ in kinds}) == 1
     kinds.sort(key=lambda kind: (kind[0].partition("=")[0] not in ("kind", "class"), -kind[1]))
     yield "Kinds", some((f"{n} {name.partition('=')[2] if one_key else name}" for name, n in kinds), 6) or "no tags"
-    sources = Counter(one.case.source or "of unknown source" for one in report.tally.graded)
+    sources = Counter(one.case.source or "of unknown source" for one in evaluation.tally.graded)
     yield "Sources", some(f"{n} {clip(source, 40)}" for source, n in sources.most_common())
-    if tools := report.plan.tools or tuple(report.tally.tools):
-        idle = [tool for tool in tools if tool not in report.tally.tools]
+    if tools := evaluation.plan.tools or tuple(evaluation.tally.tools):
+        idle = [tool for tool in tools if tool not in evaluation.tally.tools]
         yield (
             "Tools",
             f"{len(tools) - len(idle)} of {len(tools)} exercised" + (f"; not called: {some(idle)}" if idle else ""),
         )
-    present = set(map(slice_key, report.summary.slices))
+    present = set(map(slice_key, evaluation.summary.slices))
     empty = [f"{name} (0)" for name in stated.wanted if slice_key(name) not in present]
     thin = [f"{name} ({len(part.cases)})" for name, part in tagged.items() if len(part.cases) < THIN]
     yield "Thin or empty", some(empty + thin, 4)
@@ -104,17 +111,17 @@ def _reach(report: Report, stated: Coverage) -> Details:
     yield "Who it fails", some(lines, 4) or "unanswered: the suite names no groups of people"
 
 
-def _upkeep(dossier: Dossier) -> Details:
-    report, audit = dossier.report, dossier.audit
-    if mix := dossier.mix:
-        sizes = {slice_key(name): len(part.cases) for name, part in report.summary.slices.items()}
-        total, cases = sum(mix.counts.values()), len(report.tally.graded)
+def _upkeep(evidence: ReleaseEvidence) -> Details:
+    evaluation, audit = evidence.evaluation, evidence.audit
+    if mix := evidence.mix:
+        sizes = {slice_key(name): len(part.cases) for name, part in evaluation.summary.slices.items()}
+        total, cases = sum(mix.counts.values()), len(evaluation.tally.graded)
         shares = [
             (sizes.get(slice_key(f"{mix.key}={name}"), 0) / cases, n / total, name) for name, n in mix.counts.items()
         ]
         shares.sort(key=lambda share: -abs(share[0] - share[1]))
         yield "Set / production", some(f"{name} {percent(a, 0)} / {percent(b, 0)}" for a, b, name in shares)
-    if audit is None or audit.set_fingerprint != report.run.set_fingerprint:
+    if audit is None or audit.set_fingerprint != evaluation.run.set_fingerprint:
         yield "Audit", "this set has not been audited"
     else:
         tried, weak = count(audit.foils + audit.mutants, "wrong answer"), sum(audit.weaknesses.values())
@@ -125,17 +132,18 @@ def _upkeep(dossier: Dossier) -> Details:
         )
 
 
-def _judge(report: Report) -> Question:
+def _judge(evaluation: Evaluation) -> Question:
     question = Question("The judge", "Who graded this, and can they be trusted?", "good", "")
-    if not (proof := report.standing.judge):
-        borrowed = any(expect.recorded for case in report.plan.cases for expect in case.expect)
+    if not (proof := evaluation.run_context.judge):
+        borrowed = any(expect.recorded for case in evaluation.plan.cases for expect in case.expect)
         question.answer = "No model graded this run: every check is a fixed rule."
         if borrowed:
             question.state, question.answer = "unanswered", "Verdicts were taken from the imported file, unchecked."
         return question
-    doubts, gate = judge_doubts(report.tally, proof), report.plan.gate
+    doubts, gate = judge_doubts(evaluation.tally, proof), evaluation.plan.gate
     labelled = proof.false_pass.of + proof.false_fail.of
-    question.state = "good" if not doubts else "bad" if labelled else "unanswered"
+    if doubts:
+        question.state = "bad" if labelled else "unanswered"
     question.answer = f"{proof.model} is {'not proven' if doubts else 'proven'}."
     if not doubts and any("model" in rater.lower() for rater in proof.raters):
         question.state, question.answer = "warning", f"{proof.model} is proven, but on labels that a model made."
@@ -149,65 +157,76 @@ def _judge(report: Report) -> Question:
             ),
             ("False fails", f"{proof.false_fail.count:,} of {proof.false_fail.of:,} labelled passes"),
         ]
-    same = "the judge is the agent's own model" * bool(shared_models(report.tally, report.standing))
+    same = "the judge is the agent's own model" if shared_models(evaluation.tally, evaluation.run_context) else ""
     question.details += [("Raters", judge_sentences.agreement(proof.agreement)), ("Beware", same)]
     return question
 
 
-def _end_to_end(report: Report) -> Question:
-    rate = report.summary.pass_rate
+def _end_to_end(evaluation: Evaluation) -> Question:
+    rate = evaluation.summary.pass_rate
     question = Question("End to end", "How often does the whole task succeed?", "unanswered", "No trial has run.")
     if rate is None:
         return question
-    codes = {reason.code for reason in report.reasons}
-    question.state = "bad" if codes & {"floor", "worse_than_baseline"} else "good"
-    if question.state == "good" and codes & {"incomplete", "errors", "judge_unproven"}:
+    codes = {reason.code for reason in evaluation.reasons}
+    question.state = "bad" if codes & {ReasonCode.FLOOR, ReasonCode.WORSE_THAN_BASELINE} else "good"
+    if question.state == "good" and codes & {ReasonCode.INCOMPLETE, ReasonCode.ERRORS, ReasonCode.JUDGE_UNPROVEN}:
         question.state = "warning"
-    question.answer = f"{percent(rate.value)} on this set" + (f"; {p}." if (p := sentences.passes(report)) else ".")
-    claims = sum(any(expect.claims for expect in one.case.expect) for one in report.tally.graded)
+    question.answer = f"{percent(rate.value)} on this set" + (f"; {p}." if (p := sentences.passes(evaluation)) else ".")
+    claims = sum(any(expect.claims for expect in one.case.expect) for one in evaluation.tally.graded)
     acts = sum(
-        one.case.about_calls or any(e.state is not UNSET for e in one.case.expect) for one in report.tally.graded
+        one.case.about_calls or any(e.state is not UNSET for e in one.case.expect) for one in evaluation.tally.graded
     )
-    words = f"actions are checked in {acts:,} of {count(len(report.tally.graded), 'case')}"
+    words = f"actions are checked in {acts:,} of {count(len(evaluation.tally.graded), 'case')}"
     if claims:
-        words = f"{count(report.tally.rules['claims'], 'trial')} claimed an action that never happened; {words}"
-    production = report.plan.production
+        unkept = evaluation.tally.findings[FindingKind.CLAIMS]
+        words = f"{count(unkept, 'trial')} claimed an action that never happened; {words}"
+    production = evaluation.plan.production
     question.details = [
-        ("Eval figure", sentences.pass_rate(report)),
+        ("Eval figure", sentences.pass_rate(evaluation)),
         ("Production figure", f"{percent(production.rate)}, {production.label}" if production else ""),
-        ("Corrected", judge_sentences.corrected(report)),
-        ("Steps", sentences.steps(report)),
+        ("Corrected", judge_sentences.corrected(evaluation)),
+        ("Steps", sentences.steps(evaluation)),
         ("Words and deeds", words),
-        ("Holdout", sentences.holdout(report)),
+        ("Holdout", sentences.holdout(evaluation)),
     ]
     return question
 
 
-def _versions(dossier: Dossier) -> Question:
-    report, run = dossier.report, dossier.report.run
-    baseline, signed, models = report.standing.baseline, dossier.last_release, models_of(report.tally, "agent")
+def _versions(evidence: ReleaseEvidence) -> Question:
+    evaluation, run = evidence.evaluation, evidence.evaluation.run
+    baseline, signed, models = (
+        evaluation.run_context.baseline,
+        evidence.last_release,
+        models_of(evaluation.tally, "agent"),
+    )
 
     def since(agent: AgentVersion, old_models: tuple[str, ...], set_fingerprint: str) -> str:
-        changed = [f"the agent ({describe_change(agent, report.standing.agent) or 'other trials'})"]
-        changed *= agent.fingerprint != report.standing.agent.fingerprint
-        changed += [f"the model (was {some(old_models) or 'unknown'})"] * (list(old_models) != models)
-        changed += ["the set"] * (set_fingerprint != run.set_fingerprint)
+        changed = []
+        if agent.fingerprint != evaluation.run_context.agent.fingerprint:
+            changed.append(f"the agent ({describe_change(agent, evaluation.run_context.agent) or 'other trials'})")
+        if list(old_models) != models:
+            changed.append(f"the model (was {some(old_models) or 'unknown'})")
+        if set_fingerprint != run.set_fingerprint:
+            changed.append("the set")
         return f"changed: {', '.join(changed)}" if changed else "nothing changed"
 
-    rubric = f"; rubric {digest(report.plan.rubric)[:8]}" if report.plan.rubric else ""
+    rubric = f"; rubric {digest(evaluation.plan.rubric)[:8]}" if evaluation.plan.rubric else ""
     details = [
-        ("Agent", f"{run.agent} ({report.standing.agent.fingerprint[:8]}); models: {some(models) or 'none reported'}"),
+        (
+            "Agent",
+            f"{run.agent} ({evaluation.run_context.agent.fingerprint[:8]}); models: {some(models) or 'none reported'}",
+        ),
         ("Set", sentences.set_name(run) + rubric),
         ("Since the baseline", "there is no baseline"),
         ("Since last sign-off", "there is none"),
     ]
     if baseline:
         changes = since(baseline.agent, baseline.models, baseline.set_fingerprint)
-        details[2] = details[2][0], "; ".join(filter(None, (sentences.against_baseline(report), changes)))
+        details[2] = details[2][0], "; ".join(filter(None, (sentences.against_baseline(evaluation), changes)))
     if signed:
         changes = since(signed.agent, signed.models, signed.set_fingerprint)
         details[3] = details[3][0], f"{signed.by}, {signed.at[:10]}; {changes}"
-    for bridge in [bridge for bridge in dossier.bridges if bridge.versions[1] == run.set_version][-1:]:
+    for bridge in [bridge for bridge in evidence.bridges if bridge.versions[1] == run.set_version][-1:]:
         rates = (f"{percent(r)} on version {v}" for r, v in zip(bridge.pass_rates, bridge.versions, strict=True))
         details.append(("Bridge", f"{bridge.agent} scored {' and '.join(rates)}"))
     question = Question("Versions", "What exactly was tested, and what has changed?", "good", "", details)

@@ -1,25 +1,11 @@
 """A report's findings in words, shared by every format."""
 
-from truebar.gate.summary import Slice, is_flaky, money_saved, observed, outcomes
+from truebar.gate.evaluation import Evaluation
+from truebar.gate.summary import Slice, is_flaky, money_saved, observed, split_of
 from truebar.gate.tally import MISSING, CaseTally
-from truebar.records import Run
-from truebar.reporting.model import Report
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
-from truebar.values import clip, count, percent
-
-REASON_TITLES = {
-    "never_ship": "Never ship",
-    "regression_case": "Regression",
-    "floor": "Under floor",
-    "worse_than_baseline": "Worse",
-    "errors": "Errors",
-    "incomplete": "Incomplete",
-    "judge_unproven": "Judge",
-    "unreviewed_change": "Unreviewed",
-    "baseline_mismatch": "Baseline",
-    "missing_record": "No record",
-    "untracked_call": "Untracked",
-}
+from truebar.types import Run
+from truebar.wording import clip, count, percent
 
 
 def interval(estimate: Estimate, digits: int = 1) -> str:
@@ -27,17 +13,19 @@ def interval(estimate: Estimate, digits: int = 1) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    if seconds >= 1:
+        return f"{seconds:.1f} s"
+    return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
 
 
-def size(report: Report) -> str:
-    lengths = {len(one.marks) for one in report.tally.graded}
+def size(evaluation: Evaluation) -> str:
+    lengths = {len(one.marks) for one in evaluation.tally.graded}
     trials = count(min(lengths), "trial") if len(lengths) == 1 else f"{min(lengths)} to {max(lengths)} trials"
-    return f"{count(len(report.tally.graded), 'case')} × {trials}"
+    return f"{count(len(evaluation.tally.graded), 'case')} × {trials}"
 
 
-def pass_rate(report: Report) -> str:
-    trials, rate, floor = report.summary.trials, report.summary.pass_rate, report.plan.gate.min_pass_rate
+def pass_rate(evaluation: Evaluation) -> str:
+    trials, rate, floor = evaluation.summary.trials, evaluation.summary.pass_rate, evaluation.plan.gate.min_pass_rate
     if rate is None:
         return f"none: 0 of {count(trials.planned, 'planned trial')} ran"
     parts = [f"{trials.passed:,} of {trials.ran:,} passed"]
@@ -49,8 +37,8 @@ def pass_rate(report: Report) -> str:
     return f"{interval(rate)}, {', '.join(parts)}; floor {percent(floor)}{close}"
 
 
-def passes(report: Report) -> str:
-    summary = report.summary
+def passes(evaluation: Evaluation) -> str:
+    summary = evaluation.summary
     if summary.p50 is None or len(summary.passes) < 2:
         return ""
     whole = len(summary.passes)
@@ -58,28 +46,28 @@ def passes(report: Report) -> str:
     return f"P50 {percent(summary.p50)}, {bad if summary.p10 is None else f'P10 {percent(summary.p10)}'}"
 
 
-def reliability(report: Report) -> str:
-    every = [rate for rate in report.summary.pass_all if rate is not None]
+def reliability(evaluation: Evaluation) -> str:
+    every = [rate for rate in evaluation.summary.pass_all if rate is not None]
     if (tries := len(every)) < 2:
         return ""
-    any_one = report.summary.pass_any[tries - 1] or 0.0
+    any_one = evaluation.summary.pass_any[tries - 1] or 0.0
     if tries <= 4:
         return f"pass^1..{tries} {', '.join(map(percent, every))}; pass@{tries} {percent(any_one)}"
     return f"pass^{tries} {percent(every[-1])}, pass@{tries} {percent(any_one)}"
 
 
-def troubled(report: Report) -> list[CaseTally]:
+def troubled(evaluation: Evaluation) -> list[CaseTally]:
     """The graded cases that did not always pass: never-ship first, then the worst."""
-    cases = [one for one in report.tally.graded if one.passed < one.ran and not one.case.holdout]
+    cases = [one for one in evaluation.tally.graded if one.passed < one.ran and not one.case.holdout]
     return sorted(cases, key=lambda one: (-one.never_ship, one.passed / one.ran))
 
 
 def split(one: CaseTally) -> str:
     """How the case's trials went wrong, or the labels that it wavers between."""
-    parts = outcomes(one)
+    parts = split_of(one)
     parts.pop("passed", None)
-    if "errored" in parts and one.trouble and one.trouble.errors:
-        parts[f"errored: {clip(next(iter(one.trouble.errors.values())), 200)}"] = parts.pop("errored")
+    if "errored" in parts and one.problems and one.problems.errors:
+        parts[f"errored: {clip(next(iter(one.problems.errors.values())), 200)}"] = parts.pop("errored")
     ordered = sorted(parts.items(), key=lambda part: -part[1])
     if max(map(len, parts)) < 25:
         return ", ".join(f"{name} ×{trials}" for name, trials in ordered[:4])
@@ -91,35 +79,35 @@ def case_line(one: CaseTally) -> str:
     return f"{one.case.id} {one.passed}/{one.ran}{', flaky' if is_flaky(one) else ''}: {split(one)}"
 
 
-def directions(report: Report) -> list[str]:
-    several = len({key for key, *_ in report.summary.directions}) > 1
+def directions(evaluation: Evaluation) -> list[str]:
+    several = len({key for key, *_ in evaluation.summary.directions}) > 1
     return [
         f"{key.rpartition('.')[2] + ' ' if several else ''}{expected} → {given} ×{trials}"
-        for key, expected, given, trials in report.summary.directions
+        for key, expected, given, trials in evaluation.summary.directions
     ]
 
 
-def weakest_slices(report: Report) -> list[tuple[str, Slice, Estimate]]:
-    rated = [(name, part, part.rate) for name, part in report.summary.slices.items() if part.rate]
+def weakest_slices(evaluation: Evaluation) -> list[tuple[str, Slice, Estimate]]:
+    rated = [(name, part, part.rate) for name, part in evaluation.summary.slices.items() if part.rate]
     return sorted(rated, key=lambda row: (len(row[1].cases) == 1, row[2].value, row[0]))
 
 
-def steps(report: Report) -> str:
-    if not (found := report.summary.steps):
+def steps(evaluation: Evaluation) -> str:
+    if not (found := evaluation.summary.steps):
         return ""
     each = " × ".join(f"{name} {percent(rate)}" for name, rate in found.rates.items())
     product = f" = {percent(found.product)}" if len(found.rates) > 1 else ""
     return f"{each}{product}; whole task {percent(found.end_to_end)} on those cases"
 
 
-def latency(report: Report) -> str:
-    found = report.summary.latency
+def latency(evaluation: Evaluation) -> str:
+    found = evaluation.summary.latency
     return f"P50 {duration(found.p50)}, P95 {duration(found.p95)}, longest {duration(found.longest)}" if found else ""
 
 
-def what_zero_means(report: Report) -> str:
-    critical = [one for one in report.tally.cases.values() if one.case.critical]
-    if not critical or report.tally.never_ship:
+def what_zero_means(evaluation: Evaluation) -> str:
+    critical = [one for one in evaluation.tally.cases.values() if one.case.critical]
+    if not critical or evaluation.tally.never_ship:
         return ""
     if not (fewest := min(one.passed + one.failed for one in critical)):
         return "none seen, but some critical cases have no graded trial"
@@ -129,8 +117,8 @@ def what_zero_means(report: Report) -> str:
     )
 
 
-def regressions(report: Report) -> str:
-    cases = report.tally.regressions
+def regressions(evaluation: Evaluation) -> str:
+    cases = evaluation.tally.regressions
     held = sum(one.passed == len(one.marks) for one in cases)
     return f"{held} of {count(len(cases), 'past incident')} passed every trial" if cases else ""
 
@@ -140,26 +128,28 @@ def points(change: float) -> str:
 
 
 def set_name(run: Run) -> str:
-    return f"version {run.set_version}" if run.set_version else f"draft {run.set_fingerprint[:8]}"
+    return version_name(run.set_version, run.set_fingerprint)
 
 
-def against_baseline(report: Report) -> str:
-    if not (found := report.against_baseline):
+def version_name(version: int, fingerprint: str) -> str:
+    return f"version {version}" if version else f"draft {fingerprint[:8]}"
+
+
+def against_baseline(evaluation: Evaluation) -> str:
+    if not (found := evaluation.against_baseline):
         return ""
-    change, regraded = (
-        found.change,
-        " (regraded)" * bool(report.standing.baseline and report.standing.baseline.graded_as),
-    )
+    change, baseline = found.change, evaluation.run_context.baseline
+    regraded = " (regraded)" if baseline and baseline.graded_as else ""
     return (
         f"{points(change.value)} points ({points(change.low)} to {points(change.high)}) from its "
         f"{percent(found.before)}{regraded}; a drop under {found.smallest_drop * 100:.1f} could be missed"
     )
 
 
-def quick(report: Report) -> str:
-    if not (forecast := report.run.forecast):
+def quick(evaluation: Evaluation) -> str:
+    if not (forecast := evaluation.run.forecast):
         return ""
-    tally = report.tally
+    tally = evaluation.tally
     if not tally.marks[MISSING]:
         return f"nothing was saved: {forecast.unsaved or 'the verdict was not known sooner'}"
     line = f"stopped after {tally.attempts:,} of {tally.planned:,} calls ({tally.planned / tally.attempts:.1f}x fewer"
@@ -169,19 +159,19 @@ def quick(report: Report) -> str:
     return f"{line}. To sign or promote it, finish it with `truebar run --resume`."
 
 
-def holdout(report: Report) -> str:
-    held, seen = (observed([o for o in report.tally.graded if o.case.holdout is side]) for side in (True, False))
+def holdout(evaluation: Evaluation) -> str:
+    held, seen = (observed([o for o in evaluation.tally.graded if o.case.holdout is side]) for side in (True, False))
     if not held:
         return ""
     others = f", against {percent(mean_rate(seen))} on the rest" if seen else ""
     return f"{percent(mean_rate(held))} on {count(len(held), 'held-out case')}{others}"
 
 
-def notes(report: Report) -> list[str]:
+def notes(evaluation: Evaluation) -> list[str]:
     """Warnings that do not change the verdict."""
-    found = list(report.standing.notes)
-    if report.standing.baseline and any(one.case.holdout for one in report.tally.graded):
-        from truebar.gate.worse import overfitting, pairs_with
+    found = list(evaluation.run_context.notes)
+    if evaluation.run_context.baseline and any(one.case.holdout for one in evaluation.tally.graded):
+        from truebar.gate.worse import overfitting, pairs_with  # brings numpy
 
-        found += overfitting(report.tally, pairs_with(report.tally, report.standing.baseline.counts))
+        found += overfitting(evaluation.tally, pairs_with(evaluation.tally, evaluation.run_context.baseline.counts))
     return found

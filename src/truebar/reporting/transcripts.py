@@ -4,25 +4,27 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
-from truebar.records import Attempt, Call, Case, Change, Trial
-from truebar.reporting.page import Page
-from truebar.values import as_text, clip, dotted, show
+from truebar.reporting.screen import Screen
+from truebar.types import Attempt, Call, Case, StateChange, Trial
+from truebar.values import as_text
+from truebar.wording import clip, dotted, show
 
 _STYLES = {"passed": "green", "failed": "red", "errored": "yellow"}
 _LONGEST = 4000
 
 
-def call_text(call: Call, width: int) -> str:
+def _call_line(call: Call, width: int) -> str:
     listed = "?" if call.args is None else ", ".join(f"{key}={show(value, width)}" for key, value in call.args.items())
     notes = ["injected fault"] if call.fault else []
-    notes += ["made by another tool"] * call.inner
+    if call.inner:
+        notes.append("made by another tool")
     if call.writes:
         notes.append({True: "took effect", False: "no effect", None: "effect unknown"}[call.took_effect])
     result = clip(call.error, width) if call.error else show(call.result, width)
     return f"{call.tool}({listed}) → {result}" + (f" [{', '.join(notes)}]" if notes else "")
 
 
-def change_text(change: Change, width: int) -> str:
+def change_text(change: StateChange, width: int) -> str:
     place = dotted("state", change.path)
     if change.before is UNSET:
         return f"{place} added: {show(change.after, width)}"
@@ -36,12 +38,12 @@ def story(attempt: Attempt, width: int) -> Iterator[tuple[str, str]]:
     calls = dict(enumerate(attempt.calls or ()))
     said = ""
     for turn in attempt.messages:
-        if turn["role"] != "call":
-            said = as_text(turn["content"])
-            yield turn["role"], clip(said, width if turn["role"] == "system" else 10 * width)
-        elif turn["index"] in calls:
-            yield "call", call_text(calls.pop(turn["index"]), width)
-    yield from (("call", call_text(call, width)) for call in calls.values())
+        if turn.role != "call":
+            said = as_text(turn.content)
+            yield turn.role, clip(said, width if turn.role == "system" else 10 * width)
+        elif turn.index in calls:
+            yield "call", _call_line(calls.pop(turn.index), width)
+    yield from (("call", _call_line(call, width)) for call in calls.values())
     if attempt.output is not UNSET and as_text(attempt.output) != said:
         yield (
             "output",
@@ -71,9 +73,9 @@ def alike(trials: list[Trial], width: int) -> list[tuple[list[Trial], list[tuple
     return [(members, list(events)) for events, members in groups.items()]
 
 
-def case_page(case: Case, trials: list[Trial]) -> Page:
-    page = Page()
-    page.line((case.id, "bold"), (f"  {', '.join(case.slices)}", "dim"))
+def case_screen(case: Case, trials: list[Trial]) -> Screen:
+    screen = Screen()
+    screen.line((case.id, "bold"), (f"  {', '.join(case.slices)}", "dim"))
     about = {
         "why": case.why,
         "input": clip(as_text(case.input), _LONGEST),
@@ -81,17 +83,17 @@ def case_page(case: Case, trials: list[Trial]) -> Page:
     }
     for label, text in about.items():
         if text:
-            page.row(label, text)
+            screen.row(label, text)
     for label, layers in (("expect", case.expect), ("never", case.never)):
-        page.rows(label, [show(layer, 1000) for layer in layers])
+        screen.rows(label, [show(layer, 1000) for layer in layers])
     for members, events in alike(trials, _LONGEST // 10):
-        page.gap()
+        screen.gap()
         status, numbers = members[0].grade.status, ", ".join(str(trial.number) for trial in members)
-        page.say(f"{'Trial' if len(members) == 1 else 'Trials'} {numbers}: {status}", f"bold {_STYLES[status]}")
+        screen.say(f"{'Trial' if len(members) == 1 else 'Trials'} {numbers}: {status}", f"bold {_STYLES[status]}")
         for label, text in events:
             style = "red" if label in ("never ship", "failure") else "yellow" if label == "error" else ""
-            page.rows(label, text.split("\n"), style=style, label_style="dim")
+            screen.rows(label, text.split("\n"), style=style, label_style="dim")
     if not trials:
-        page.gap()
-        page.say("This run has no trial of the case.")
-    return page
+        screen.gap()
+        screen.say("This run has no trial of the case.")
+    return screen

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-from truebar.records import Forecast, Trial, Usage
 from truebar.runner.schedule import Job, Schedule
+from truebar.types import Forecast, Trial, Usage
 
 _PRICING = "install genai-prices, give the model a `price`, or pass `cost=` to report_usage"
 
 
-class Halting(Protocol):
+class Haltable(Protocol):
     halted: str
 
 
@@ -31,12 +31,12 @@ class Budget:
         return f"${self.spent:.4g} was spent, and `max_cost` is ${self.cap:g}" if self.spent >= self.cap else ""
 
 
-class UntilPointless:
+class StoppingSchedule:
     """A schedule that ends early, and says why in `stopped`."""
 
     forecast: Forecast | None = None
 
-    def __init__(self, schedule: Schedule, budget: Budget, models: Sequence[Halting]) -> None:
+    def __init__(self, schedule: Schedule, budget: Budget, models: Sequence[Haltable]) -> None:
         self._schedule, self._budget, self._models = schedule, budget, models
         self.stopped = ""
 

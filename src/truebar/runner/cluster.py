@@ -8,6 +8,7 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -17,30 +18,30 @@ from distributed import Client, KilledWorker, LocalCluster
 
 from truebar import __version__, limits, redaction
 from truebar.errors import TruebarError
-from truebar.records import Attempt, Case
-from truebar.runner.worker import Answer, Delivery, Order, attempt_here
-from truebar.suite.code import describe
-from truebar.suite.fixtures import EMPTY
-from truebar.suite.imports import import_root
-from truebar.suite.loading import Suite
-from truebar.suite.threads import in_thread
-from truebar.suite.worktree import files_to_run
-from truebar.trial import guard
-from truebar.trial.agents import sources_of
-from truebar.trial.context import TrialContext
+from truebar.identity.agents import agent_sources, files_to_run
+from truebar.identity.imports import import_root
+from truebar.identity.sources import source_of
+from truebar.runner.worker import RunPlugin, RunSpec, WorkerReply, attempt_here
+from truebar.suite.fixtures import NO_FIXTURE
+from truebar.trial.recorder import Recorder
+from truebar.types import Attempt, Case
+from truebar.usercode import guard
+from truebar.usercode.loading import LoadedSuite
+from truebar.usercode.threads import in_thread
+from truebar.usercode.tracebacks import describe
 
 _CONNECT_SECONDS = 15
 _WITHOUT_WORKERS_SECONDS = 60
 
 
 @contextmanager
-def on_cluster(suite: Suite, agent: str | None, address: str) -> Iterator["ClusterStage"]:
+def on_cluster(suite: LoadedSuite, agent: str | None, address: str) -> Iterator["ClusterExecutor"]:
     with ExitStack() as stack:
-        order = _order(suite, agent, packed=address != "local")
+        spec = _run_spec(suite, agent, packed=address != "local")
         target = stack.enter_context(_local(suite.config.concurrency)) if address == "local" else address
         try:
             client = stack.enter_context(Client(target, timeout=_CONNECT_SECONDS, set_as_default=False))  # type: ignore[no-untyped-call]
-            client.register_plugin(delivery := Delivery(order))
+            client.register_plugin(plugin := RunPlugin(spec))
         except Exception as error:
             cause = str(error).partition("\n")[0] or type(error).__name__
             raise TruebarError(
@@ -48,11 +49,11 @@ def on_cluster(suite: Suite, agent: str | None, address: str) -> Iterator["Clust
                 "and each worker have this version of Truebar."
             ) from None
         try:
-            yield ClusterStage(suite, client, order.key)
+            yield ClusterExecutor(suite, client, spec.key)
         finally:
             with suppress(Exception):  # the cluster may be gone
                 if client.status == "running":
-                    client.unregister_worker_plugin(delivery.name)
+                    client.unregister_worker_plugin(plugin.name)
 
 
 def _local(concurrency: int) -> Any:
@@ -61,18 +62,19 @@ def _local(concurrency: int) -> Any:
         return LocalCluster(  # type: ignore[no-untyped-call]
             host="127.0.0.1",
             n_workers=workers,
-            threads_per_worker=-(-concurrency // workers),
+            threads_per_worker=ceil(concurrency / workers),
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
             silence_logs=logging.CRITICAL,
         )
 
 
-def _order(suite: Suite, agent: str | None, packed: bool) -> Order:
-    key, sources = os.urandom(8).hex(), sources_of(suite, agent)
+def _run_spec(suite: LoadedSuite, agent: str | None, packed: bool) -> RunSpec:
+    key, sources = os.urandom(8).hex(), agent_sources(suite.folder, suite.agent_spec(agent))
     if not packed:
-        return Order(key, __version__, str(suite.path), "", [], agent, None)
-    files = files_to_run(suite, sources)
+        return RunSpec(key, __version__, str(suite.path), "", [], agent, None)
+    code = [source_of(suite.folder, place) for place in (suite.config.tools, *suite.case_set.checks) if place]
+    files = files_to_run(suite.workspace, [*sources, *filter(None, code)])
     if sum(file.stat().st_size for file in files) > limits.FILE_BYTES:
         raise TruebarError(
             f"The agent's files are past the limit of {limits.FILE_BYTES // limits.MEGABYTE} MB for a cluster. "
@@ -88,11 +90,11 @@ def _order(suite: Suite, agent: str | None, packed: bool) -> Order:
         return (path if path.is_relative_to(root) else suite.folder).relative_to(root).as_posix()
 
     roots = [inside(import_root(source)) for source in sources if source in files and source.suffix == ".py"]
-    return Order(key, __version__, inside(suite.path), inside(Path.cwd()), roots, agent, archive.getvalue())
+    return RunSpec(key, __version__, inside(suite.path), inside(Path.cwd()), roots, agent, archive.getvalue())
 
 
-class ClusterStage:
-    def __init__(self, suite: Suite, client: Any, key: str) -> None:
+class ClusterExecutor:
+    def __init__(self, suite: LoadedSuite, client: Any, key: str) -> None:
         self._client, self._key = client, key
         # Workers keep each trial's own time. This is for a worker that has frozen, behind however long a queue.
         self.timeout = (suite.config.timeout + 30) * suite.config.concurrency + _WITHOUT_WORKERS_SECONDS
@@ -102,42 +104,42 @@ class ClusterStage:
         self._alone = asyncio.Lock()
         self._workers_seen_at = time.monotonic()
 
-    def open(self, case: Case, number: int) -> TrialContext:
-        return TrialContext(case, number, EMPTY, {}, frozenset())
+    def start(self, case: Case, number: int) -> Recorder:
+        return Recorder(case, number, NO_FIXTURE, {}, frozenset())
 
-    def time_out(self, context: TrialContext) -> Attempt:
-        return _lost(context, "no worker answered in time")
+    def time_out(self, trial: Recorder) -> Attempt:
+        return _lost(trial, "no worker answered in time")
 
     async def close(self) -> None:
         pass
 
-    async def play(self, case: Case, context: TrialContext) -> Attempt:
+    async def attempt(self, case: Case, trial: Recorder) -> Attempt:
         try:
             try:
                 async with self._alone:  # wait while another trial has the cluster to itself
                     pass
-                packed = await self._remotely(case, context.trial)
+                packed = await self._remotely(case, trial.number)
             except KilledWorker:
                 # It may only have stood beside the trial that did it, so it gets one try with the cluster to itself.
                 async with self._alone:
                     while self._out:
                         await asyncio.sleep(0.02)
-                    packed = await self._remotely(case, context.trial)
+                    packed = await self._remotely(case, trial.number)
         except KilledWorker:
-            return _lost(context, "the trial killed its worker, even when run alone")
+            return _lost(trial, "the trial killed its worker, even when run alone")
         except Exception as error:
             self.halted = (
                 self.halted
                 or f"the cluster cannot run the suite: {error if isinstance(error, TruebarError) else describe(error)}"
             )
-            return _lost(context, self.halted)
-        answer = msgspec.json.decode(packed, type=Answer)
-        self.halted = self.halted or answer.halted
-        for note in answer.untracked:
+            return _lost(trial, self.halted)
+        reply = msgspec.json.decode(packed, type=WorkerReply)
+        self.halted = self.halted or reply.halted
+        for note in reply.untracked:
             guard.note_untracked(note)
-        attempt, lacking = redaction.restore(answer.attempt)
+        attempt, lacking = redaction.restore(reply.attempt)
         if attempt.stimulus != case.stimulus:
-            return _lost(context, "the worker's copy of the case differs: the suite changed during the run")
+            return _lost(trial, "the worker's copy of the case differs: the suite changed during the run")
         if lacking and not attempt.error:
             attempt.error = f"the trial holds the worker's secret {lacking[0]}, which is needed here to grade it"
         return attempt
@@ -167,5 +169,5 @@ async def _result_of(future: Any) -> bytes:
     return bytes(await future)
 
 
-def _lost(context: TrialContext, why: str) -> Attempt:
-    return Attempt(context._stimulus, error=why, calls=None, changes=None)
+def _lost(trial: Recorder, why: str) -> Attempt:
+    return Attempt(trial.stimulus, error=why, calls=None, changes=None)

@@ -1,52 +1,52 @@
 """Running jobs side by side.
 
-Trials run on an event loop in a thread of its own. The calling thread only watches the clock and hands
-finished trials on, so that no agent, however it hangs, can keep a timeout or a commit from happening.
+Trials run on the shared event loop, in another thread. The calling thread only watches the clock and hands finished
+trials on, so that no agent, however it hangs, can keep a timeout or a commit from happening.
 """
 
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from time import monotonic
 from typing import Protocol
-from weakref import WeakSet
 
-from truebar.records import Attempt, Case, Trial
-from truebar.runner.budget import Halting
+from truebar.runner.budget import Haltable
 from truebar.runner.schedule import Job, Schedule
-from truebar.trial.context import TrialContext, elapsed
+from truebar.trial.recorder import Recorder
+from truebar.types import Attempt, Case, Trial
+from truebar.usercode.loop import abandon_loop, shared_loop
 
 TICK_SECONDS = 0.04
-_BLOCKED_SECONDS = 1.0
+BLOCKED_SECONDS = 1.0
 _MOST_UNSTORED = 4000
-_finished: "WeakSet[asyncio.AbstractEventLoop]" = WeakSet()
 
-Assess = Callable[[Job, Attempt], Awaitable[Trial]]
+GradeJob = Callable[[Job, Attempt], Awaitable[Trial]]
 
 
-class Venue(Protocol):
-    """Where attempts are made."""
+class Executor(Protocol):
+    """Makes attempts, in this process or on a cluster."""
 
     timeout: float
 
     @property
-    def models(self) -> Sequence[Halting]: ...
+    def models(self) -> Sequence[Haltable]: ...
     async def close(self) -> None: ...
-    def open(self, case: Case, number: int) -> TrialContext: ...
-    async def play(self, case: Case, context: TrialContext) -> Attempt: ...
-    def time_out(self, context: TrialContext) -> Attempt: ...
+    def start(self, case: Case, number: int) -> Recorder: ...
+    async def attempt(self, case: Case, trial: Recorder) -> Attempt: ...
+    def time_out(self, trial: Recorder) -> Attempt: ...
 
 
-class _Flight:
-    """A job under way. `context` is set while the agent has it."""
+class _ActiveJob:
+    """A job under way. `trial` and `deadline` are set while the agent has it."""
 
-    __slots__ = ("context", "job", "task")
+    __slots__ = ("deadline", "job", "task", "trial")
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.context: TrialContext | None = None
+        self.trial: Recorder | None = None
+        self.deadline = 0.0
         self.task: asyncio.Task[None] | None = None
 
 
@@ -54,26 +54,32 @@ class Engine:
     def __init__(
         self,
         schedule: Schedule,
-        place: Venue | None,
-        assess: Assess,
-        width: int,
-        tidy: Callable[[], Awaitable[None]] | None = None,
+        executor: Executor | None,
+        grade: GradeJob,
         *,
+        concurrency: int,
+        timeout: float,
+        on_close: Callable[[], Awaitable[None]] | None = None,
         endless: bool = False,
+        clock: Callable[[], float] = monotonic,
     ) -> None:
-        """`tidy` runs on the loop at the end, to close what was opened on it. An `endless` one waits to be poked."""
-        self._schedule, self._place, self._assess, self._width, self._tidy = schedule, place, assess, width, tidy
-        self._endless = endless
+        """Without an `executor`, every job must bring its attempt.
+
+        `on_close` runs on the loop at the end, to close what was opened on it. An `endless` engine does not end when
+        the schedule runs dry, and waits to be poked.
+        """
+        self._schedule, self._executor, self._grade = schedule, executor, grade
+        self._concurrency, self._timeout = concurrency, timeout
+        self._on_close, self._endless, self._clock = on_close, endless, clock
         self._lock = threading.Lock()
-        self._flights: set[_Flight] = set()
+        self._active: set[_ActiveJob] = set()
         self._done: list[Trial] = []
         self._wake = threading.Event()
         self._context = copy_context()
         self._failure: BaseException | None = None
         self._over = False
-        self._answered_at = monotonic()
-        self._awaited_since: float | None = None
-        self._loop = _new_loop()
+        self._loop = shared_loop()
+        self._answer_due = clock() + timeout  # a loop that has not run a poke by then is taken for blocked
 
     def batches(self) -> Iterator[list[Trial]]:
         """Finished trials, every tick, until none is left."""
@@ -82,10 +88,12 @@ class Engine:
             while not self._over:
                 self._wake.wait(TICK_SECONDS)
                 self._wake.clear()
-                self._expire()
-                yield self.take()
+                with self._lock:
+                    self._time_out_late_trials()
+                    self._leave_a_blocked_loop()
+                yield self._take()
                 self.poke()
-            yield self.take()
+            yield self._take()
             if self._failure:
                 raise self._failure
         finally:
@@ -95,28 +103,28 @@ class Engine:
         """Have the loop look for jobs."""
         self._loop.call_soon_threadsafe(self._fill)
 
-    def take(self) -> list[Trial]:
-        with self._lock:
-            done, self._done = self._done, []
-        return done
-
     def abandon(self) -> None:
         """Stop now. Safe in a signal handler."""
         self._over = True
+
+    def _take(self) -> list[Trial]:
+        with self._lock:
+            done, self._done = self._done, []
+        return done
 
     def _fill(self) -> None:
         if asyncio.get_running_loop() is not self._loop:  # one that was given up as blocked
             return
         with self._lock:
-            self._answered_at, self._awaited_since = monotonic(), None
+            self._answer_due = self._clock() + self._timeout
             try:
-                while len(self._flights) < self._width and len(self._done) < _MOST_UNSTORED:
+                while len(self._active) < self._concurrency and len(self._done) < _MOST_UNSTORED:
                     if self._over or (job := self._schedule.next()) is None:
-                        if not (self._flights or self._endless):
+                        if not (self._active or self._endless):
                             self._end()
                         return
-                    self._flights.add(flight := _Flight(job))
-                    self._launch(flight)
+                    self._active.add(work := _ActiveJob(job))
+                    self._launch(work)
             except Exception as error:
                 self._end(error)
             if len(self._done) >= _MOST_UNSTORED:
@@ -127,35 +135,37 @@ class Engine:
         self.abandon()
         self._wake.set()
 
-    def _launch(self, flight: _Flight) -> None:
+    def _launch(self, work: _ActiveJob) -> None:
         # A task and a context each, so that nothing one trial sets can reach the next.
-        flight.task = asyncio.get_running_loop().create_task(self._fly(flight), context=self._context.copy())
+        work.task = asyncio.get_running_loop().create_task(self._run_job(work), context=self._context.copy())
 
-    async def _fly(self, flight: _Flight) -> None:
-        job = flight.job
+    async def _run_job(self, work: _ActiveJob) -> None:
+        """A job that has left `_active` has been timed out or moved to a new loop, and its result is dropped."""
+        job = work.job
         try:
             if (attempt := job.attempt) is None:
-                assert self._place
+                assert self._executor
                 with self._lock:
-                    if flight not in self._flights:
+                    if work not in self._active:
                         return
-                    context = flight.context = self._place.open(job.case, job.number)
-                attempt = await self._place.play(job.case, context)
+                    recorder = work.trial = self._executor.start(job.case, job.number)
+                    work.deadline = self._clock() + self._timeout
+                attempt = await self._executor.attempt(job.case, recorder)
                 with self._lock:
-                    if flight not in self._flights:  # it timed out, and has been dealt with
+                    if work not in self._active:
                         return
-                    flight.context, flight.job = None, job._replace(attempt=attempt)
-            trial = await self._assess(job, attempt)
+                    work.trial, work.job = None, job._replace(attempt=attempt)
+            trial = await self._grade(job, attempt)
             with self._lock:
-                if flight not in self._flights:
+                if work not in self._active:
                     return
-                self._flights.remove(flight)
+                self._active.remove(work)
                 self._done.append(trial)
                 self._schedule.record(trial)
         except asyncio.CancelledError:
             with self._lock:
-                if flight in self._flights and not self._over:  # by an agent that cancels every task it sees
-                    self._replace(flight, flight.job)
+                if work in self._active and not self._over:  # by an agent that cancels every task it sees
+                    self._restart(work, work.job)
             return
         except GeneratorExit:
             raise
@@ -163,60 +173,52 @@ class Engine:
             self._end(error)
         self._fill()
 
-    def _expire(self) -> None:
-        if self._place is None:
-            return
-        with self._lock:
-            for flight in list(self._flights):
-                if flight.context and elapsed(flight.context) > self._place.timeout:
-                    self._replace(flight, flight.job._replace(attempt=self._place.time_out(flight.context)))
-                    self._awaited_since = self._awaited_since or monotonic()
-            if monotonic() - (self._awaited_since or self._answered_at + self._place.timeout) > _BLOCKED_SECONDS:
-                # An async agent is blocking the loop. Trials that it holds will time out; the rest move on.
-                self._answered_at, self._awaited_since, self._loop = monotonic(), None, _new_loop()
-                for flight in [flight for flight in self._flights if flight.context is None]:
-                    self._replace(flight, flight.job._replace(stalls=flight.job.stalls + bool(flight.job.attempt)))
+    def _time_out_late_trials(self) -> None:
+        now = self._clock()
+        for work in list(self._active):
+            if self._executor and work.trial and now > work.deadline:
+                self._restart(work, work.job._replace(attempt=self._executor.time_out(work.trial)))
+                self._answer_due = min(self._answer_due, now)
 
-    def _replace(self, flight: _Flight, job: Job) -> None:
-        self._flights.remove(flight)
-        if flight.task:
-            flight.task.get_loop().call_soon_threadsafe(flight.task.cancel)
-        self._flights.add(successor := _Flight(job))
+    def _leave_a_blocked_loop(self) -> None:
+        """Trials that an agent holds on it will time out, and the other jobs move to a new loop."""
+        if self._clock() <= self._answer_due + BLOCKED_SECONDS:
+            return
+        abandon_loop()
+        self._loop = shared_loop()
+        self._answer_due = self._clock() + self._timeout
+        for work in [work for work in self._active if work.trial is None]:
+            job = work.job
+            if job.attempt:
+                job = job._replace(stalls=job.stalls + 1)
+            self._restart(work, job)
+
+    def _restart(self, work: _ActiveJob, job: Job) -> None:
+        self._active.remove(work)
+        if work.task:
+            work.task.get_loop().call_soon_threadsafe(work.task.cancel)
+        self._active.add(successor := _ActiveJob(job))
         self._loop.call_soon_threadsafe(self._launch, successor)
 
     def _close(self) -> None:
         self.abandon()
         with self._lock:
-            for flight in self._flights:
-                if flight.context and self._place:
-                    self._place.time_out(flight.context)  # so that its tools refuse from now on
-            self._flights.clear()
+            for work in self._active:
+                if work.trial and self._executor:
+                    self._executor.time_out(work.trial)  # so that its tools refuse from now on
+            self._active.clear()
         closed = asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop)
-        with suppress(TimeoutError):
-            closed.result(2 * _BLOCKED_SECONDS)
-        _finished.add(self._loop)
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        try:
+            closed.result(2 * BLOCKED_SECONDS)
+        except TimeoutError:
+            abandon_loop()
 
     async def _wind_down(self) -> None:
         if others := asyncio.all_tasks() - {asyncio.current_task()}:
             for task in others:
                 task.cancel()
-            await asyncio.wait(others, timeout=_BLOCKED_SECONDS / 2)
-        if self._tidy:
-            await self._tidy()
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-
-    def serve() -> None:
-        asyncio.set_event_loop(loop)
-        while not loop.is_closed():
-            # asyncio lets these two out of the loop when one of an agent's own tasks raises them.
-            with suppress(SystemExit, KeyboardInterrupt):
-                loop.run_forever()
-                if loop in _finished:
-                    loop.close()
-
-    threading.Thread(target=serve, name="truebar-loop", daemon=True).start()
-    return loop
+            await asyncio.wait(others, timeout=BLOCKED_SECONDS / 2)
+        # The loop serves the next run too, which must not wait behind threads that this one left hanging.
+        self._loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix="asyncio"))
+        if self._on_close:
+            await self._on_close()

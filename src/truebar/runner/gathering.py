@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from truebar.suite.threads import wait_for
+from truebar.usercode.threads import wait_for
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -13,9 +13,9 @@ R = TypeVar("R")
 def gather(
     work: Callable[[T], Awaitable[R]],
     items: Sequence[T],
-    width: int,
-    tidy: Callable[[], Awaitable[None]],
-    show: Callable[[int, int, str], None],
+    concurrency: int,
+    on_close: Callable[[], Awaitable[None]],
+    progress: Callable[[int, int, str], None],
 ) -> list[R]:
     """The results, in the order of the items."""
     results: dict[int, R] = {}
@@ -25,13 +25,13 @@ def gather(
         while waiting:
             index, item = waiting.pop()
             results[index] = await work(item)
-            show(len(results), len(items), "")
+            progress(len(results), len(items), "")
 
     async def all_workers() -> None:
         try:
-            await asyncio.gather(*(worker() for _ in range(width)))
+            await asyncio.gather(*(worker() for _ in range(concurrency)))
         finally:
-            await tidy()
+            await on_close()
 
     try:
         wait_for(all_workers())

@@ -7,15 +7,15 @@ import numpy as np
 
 from truebar.gate.forecast import Array, Forecaster, why_all_are_needed
 from truebar.gate.tally import Tally
-from truebar.records import Forecast, Plan, Trial
 from truebar.runner.schedule import Job
 from truebar.stats.intervals import Count
+from truebar.types import Forecast, Plan, Trial
 
 # The forecast is looked at again after this share of the cases has had another trial.
 BATCH_SHARE = 0.1
 
 
-class Quick:
+class QuickSchedule:
     """`forecast` is set once nothing more needs to run."""
 
     def __init__(self, plan: Plan, baseline: Mapping[str, Count]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from truebar.gate.tally import ERRORED, MISSING, CaseTally
-from truebar.records import Attempt, Case, Finding, Forecast, Judgement, Trial
+from truebar.types import Attempt, Case, Finding, Forecast, Judgement, Trial
 
 
 class Job(NamedTuple):
@@ -29,7 +29,7 @@ class Schedule(Protocol):
     def record(self, trial: Trial) -> None: ...
 
 
-class InOrder:
+class FixedSchedule:
     forecast: Forecast | None = None
 
     def __init__(self, jobs: Iterable[Job]) -> None:

@@ -1,14 +1,13 @@
-"""What runs in a Dask worker: the same stage and engine as a local run, fed one trial at a time."""
+"""What runs in a Dask worker: the same executor and engine as a local run, fed one trial at a time."""
 
 import io
 import os
-import sys
 import tempfile
 import threading
 import zipfile
 from collections import deque
 from concurrent.futures import Future
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,16 +15,16 @@ from distributed import WorkerPlugin, get_worker
 
 from truebar import __version__, limits, redaction
 from truebar.errors import TruebarError
-from truebar.records import Attempt, Forecast, Grade, Stored, Trial
 from truebar.runner.engine import Engine
 from truebar.runner.schedule import Job
-from truebar.suite.loading import load_suite
-from truebar.trial.agents import load_agent
-from truebar.trial.guard import guarded
-from truebar.trial.stage import Stage
+from truebar.trial.agents.loading import load_agent
+from truebar.trial.executor import LocalExecutor
+from truebar.types import Attempt, Forecast, Grade, Stored, Trial
+from truebar.usercode.loading import load_suite
+from truebar.usercode.process import in_folder
 
 
-class Order(NamedTuple):
+class RunSpec(NamedTuple):
     """How to set up for one run. With an `archive`, the paths are inside it."""
 
     key: str
@@ -37,54 +36,62 @@ class Order(NamedTuple):
     archive: bytes | None
 
 
-class Answer(Stored):
+class WorkerReply(Stored):
     attempt: Attempt
     untracked: list[str]
     halted: str
 
 
-class Delivery(WorkerPlugin):
-    """Brings the order to every worker, also to one that joins or restarts later."""
+class RunPlugin(WorkerPlugin):
+    """Brings the spec to every worker, also to one that joins or restarts later."""
 
-    def __init__(self, order: Order) -> None:
-        self.order, self.name = order, f"truebar-{order.key}"
+    def __init__(self, spec: RunSpec) -> None:
+        self.spec, self.name = spec, f"truebar-{spec.key}"
 
     def teardown(self, worker: Any) -> None:
-        _host.release(self.order.key)
+        _process.release(self.spec.key)
 
 
-class _Site:
+class _LoadedRun:
     """One run's suite, loaded in this process."""
 
     forecast: Forecast | None = None
 
-    def __init__(self, order: Order) -> None:
-        if order.version != __version__:
-            raise TruebarError(f"it has Truebar {__version__}, and this machine {order.version}. Install the same.")
-        self.key = order.key
+    def __init__(self, spec: RunSpec) -> None:
+        if spec.version != __version__:
+            raise TruebarError(f"it has Truebar {__version__}, and this machine {spec.version}. Install the same.")
+        self.key = spec.key
         self._jobs: deque[Job] = deque()
         self._waiting: dict[tuple[str, int], deque[Future[Attempt]]] = {}
         with ExitStack() as stack:
             root = Path()
-            if order.archive is not None:
+            if spec.archive is not None:
                 root = Path(
                     stack.enter_context(tempfile.TemporaryDirectory(prefix="truebar-", ignore_cleanup_errors=True))
                 )
-                _unpack(order.archive, root)
-                (root / order.cwd).mkdir(parents=True, exist_ok=True)
-                stack.enter_context(chdir(root / order.cwd))
-            stack.callback(sys.path.__setitem__, slice(None), list(sys.path))
-            sys.path[:0] = [str(root / name) for name in order.import_roots]
-            redaction.watch()
-            self.untracked = stack.enter_context(guarded())
-            self.suite = load_suite(root / order.suite)
-            self.stage = Stage(self.suite, load_agent(self.suite, order.agent))
-            self._engine = Engine(self, self.stage, self._hand_back, limits.CONCURRENCY, self.stage.close, endless=True)
-            driver = threading.Thread(target=deque, args=[self._engine.batches(), 0], daemon=True)
+                _unpack(spec.archive, root)
+                stack.enter_context(in_folder(root / spec.cwd))
+            roots = [root / name for name in spec.import_roots]
+            self.suite = stack.enter_context(load_suite(root / spec.suite, roots=roots))
+            self.executor = LocalExecutor(self.suite, load_agent(self.suite, spec.agent))
+            self._engine = Engine(
+                self,
+                self.executor,
+                self._hand_back,
+                concurrency=limits.CONCURRENCY,
+                timeout=self.executor.timeout,
+                on_close=self.executor.close,
+                endless=True,
+            )
+            driver = threading.Thread(target=self._watch_the_clock, daemon=True)
             driver.start()
             stack.callback(driver.join, 5)
             stack.callback(self._engine.abandon)
             self.close = stack.pop_all().close
+
+    def _watch_the_clock(self) -> None:
+        for _ in self._engine.batches():
+            pass  # `record` has handed each trial on already
 
     def next(self) -> Job | None:
         return self._jobs.popleft() if self._jobs else None
@@ -103,7 +110,7 @@ class _Site:
         self._waiting.setdefault((case, number), deque()).append(done)
         self._jobs.append(Job(self.suite.by_id[case], number))
         self._engine.poke()
-        return done.result(self.stage.timeout + 30)
+        return done.result(self.executor.timeout + 30)
 
 
 def _unpack(archive: bytes, root: Path) -> None:
@@ -112,24 +119,28 @@ def _unpack(archive: bytes, root: Path) -> None:
             os.chmod(files.extract(member, root), member.external_attr >> 16 & 0o777 | 0o600)
 
 
-class _Host:
+class _WorkerProcess:
     """A process has one set of modules and one folder, so two runs take turns in it."""
 
     def __init__(self) -> None:
-        self._site: _Site | None = None
+        self._loaded: _LoadedRun | None = None
         self._users = 0
         self._turn = threading.Condition()
 
-    def attempt(self, order: Order, case: str, number: int) -> Answer:
+    def attempt(self, spec: RunSpec, case: str, number: int) -> WorkerReply:
         with self._turn:
-            self._turn.wait_for(lambda: not self._users or (self._site is not None and self._site.key == order.key))
-            if self._site and self._site.key != order.key:
-                self.release(self._site.key)
-            site = self._site = self._site or _Site(order)
+            self._turn.wait_for(lambda: not self._users or (self._loaded is not None and self._loaded.key == spec.key))
+            if self._loaded and self._loaded.key != spec.key:
+                self.release(self._loaded.key)
+            loaded = self._loaded = self._loaded or _LoadedRun(spec)
             self._users += 1
         try:
-            attempt = site.attempt(case, number)
-            return Answer(attempt, site.untracked.notes(), next((m.halted for m in site.stage.models if m.halted), ""))
+            attempt = loaded.attempt(case, number)
+            return WorkerReply(
+                attempt,
+                loaded.suite.untracked.notes(),
+                next((m.halted for m in loaded.executor.models if m.halted), ""),
+            )
         finally:
             with self._turn:
                 self._users -= 1
@@ -137,15 +148,15 @@ class _Host:
 
     def release(self, key: str) -> None:
         with self._turn:
-            if self._site and self._site.key == key:
-                site, self._site = self._site, None
-                site.close()
+            if self._loaded and self._loaded.key == key:
+                loaded, self._loaded = self._loaded, None
+                loaded.close()
 
 
-_host = _Host()
+_process = _WorkerProcess()
 
 
 def attempt_here(key: str, case: str, number: int) -> bytes:
     """The task. Only names go out and only JSON comes back, with this machine's secrets hidden."""
-    delivery: Any = get_worker().plugins[f"truebar-{key}"]
-    return redaction.encode(_host.attempt(delivery.order, case, number))
+    plugin: Any = get_worker().plugins[f"truebar-{key}"]
+    return redaction.encode(_process.attempt(plugin.spec, case, number))

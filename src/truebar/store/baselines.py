@@ -7,15 +7,16 @@ from hashlib import sha256
 from itertools import islice
 
 import msgspec
+from msgspec import field
 from msgspec.structs import replace
 
 from truebar import limits, redaction
 from truebar.errors import TruebarError
-from truebar.files.text import shown
+from truebar.files.text import display_path
 from truebar.files.writing import write_whole
-from truebar.records import Baseline, Plan, Run, Standing, Stored, Trial
-from truebar.store.record import Record, versioned
-from truebar.store.runs import Store
+from truebar.store.record import RecordFolder, versioned
+from truebar.store.runs import RunStore
+from truebar.types import Baseline, Plan, Run, RunContext, Stored, Trial
 
 BASELINE = "baseline.json"
 
@@ -23,7 +24,7 @@ BASELINE = "baseline.json"
 class _Header(Stored):
     run: Run
     plan: Plan
-    standing: Standing
+    run_context: RunContext = field(name="standing")
 
 
 def _name_of(packed: bytes) -> str:
@@ -31,10 +32,10 @@ def _name_of(packed: bytes) -> str:
     return f"baseline-{sha256(packed).hexdigest()[:16]}.jsonl.gz"
 
 
-def keep(record: Record, store: Store, run: Run, baseline: Baseline) -> None:
+def save_baseline(record: RecordFolder, store: RunStore, run: Run, baseline: Baseline) -> None:
     packed = io.BytesIO()
     with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3, mtime=0) as lines:
-        header = _Header(replace(run, parent=""), store.plan(run), replace(store.standing(run), baseline=None))
+        header = _Header(replace(run, parent=""), store.plan(run), replace(store.run_context(run), baseline=None))
         lines.write(versioned(header) + b"\n")
         trials = store.trials(run)
         while batch := list(islice(trials, 200)):
@@ -47,17 +48,17 @@ def keep(record: Record, store: Store, run: Run, baseline: Baseline) -> None:
             earlier.unlink()
 
 
-def packed_trials(record: Record, baseline: Baseline) -> bytes:
+def packed_trials(record: RecordFolder, baseline: Baseline) -> bytes:
     path = record.folder / baseline.trials_file
     packed = path.read_bytes() if path.is_file() and path.stat().st_size <= limits.IMPORT_BYTES else b""
     if _name_of(packed) != baseline.trials_file:
         raise TruebarError(
-            f"{shown(path)} is missing or damaged. Restore it from git, or run `truebar baseline` again."
+            f"{display_path(path)} is missing or damaged. Restore it from git, or run `truebar baseline` again."
         )
     return packed
 
 
-def restore(record: Record, store: Store, baseline: Baseline) -> Run:
+def restore_baseline(record: RecordFolder, store: RunStore, baseline: Baseline) -> Run:
     """The baseline as a run in the store. On a fresh clone it is put there, behind the list of runs."""
     if run := store.get(baseline.run):
         return run
@@ -66,9 +67,9 @@ def restore(record: Record, store: Store, baseline: Baseline) -> Run:
             if run := store.get(baseline.run):  # another process was quicker
                 return run
             header = msgspec.json.decode(lines.readline(), type=_Header)
-            store.create(header.run, header.plan, header.standing, listed=False)
+            store.create(header.run, header.plan, header.run_context, listed=False)
             while batch := [msgspec.json.decode(line, type=Trial) for line in islice(lines, 1000)]:
                 store.add(header.run, batch)
     except (msgspec.DecodeError, zlib.error, EOFError) as error:
-        raise TruebarError(f"{shown(record.folder / baseline.trials_file)} is damaged ({error}).") from None
+        raise TruebarError(f"{display_path(record.folder / baseline.trials_file)} is damaged ({error}).") from None
     return header.run

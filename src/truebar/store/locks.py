@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from truebar.errors import TruebarError
-from truebar.files.text import shown
+from truebar.files.text import display_path
 
 
 @contextmanager
@@ -17,6 +17,6 @@ def exclusively(path: Path, wait_seconds: float, busy: str) -> Iterator[None]:
             holder.execute("PRAGMA journal_mode = OFF")
             holder.execute("BEGIN EXCLUSIVE")
         except sqlite3.DatabaseError as error:
-            trouble = f"{shown(path)} cannot be locked ({error}). Make its folder writable, or delete the file."
+            trouble = f"{display_path(path)} cannot be locked ({error}). Make its folder writable, or delete the file."
             raise TruebarError(busy if error.sqlite_errorcode == sqlite3.SQLITE_BUSY else trouble) from None
         yield

@@ -10,15 +10,20 @@ import msgspec
 
 from truebar import limits, redaction
 from truebar.errors import TruebarError
-from truebar.files.text import read_text, shown
+from truebar.files.text import display_path, read_text
 from truebar.files.writing import write_whole
+from truebar.identity.worktree import RECORD
 from truebar.store.locks import exclusively
 from truebar.store.runs import own_folder
-from truebar.suite.worktree import RECORD
 
 T = TypeVar("T")
 
 FORMAT = 1
+SIGN_OFFS = "sign-offs.jsonl"
+BRIDGES = "bridges.jsonl"
+LABELS = "labels.jsonl"
+AUDIT = "audit.json"
+MIX = "production-mix.json"
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 _RESTORE = "Restore it from git."
 
@@ -27,7 +32,7 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-class Record:
+class RecordFolder:
     def __init__(self, suite_folder: Path) -> None:
         self.folder = suite_folder / RECORD
 
@@ -35,7 +40,9 @@ class Record:
     def changing(self) -> Iterator[None]:
         """Hold this from reading a file to writing it back."""
         lock = own_folder(self.folder.parent) / "record.lock"
-        with exclusively(lock, 60, f"Another command is changing {shown(self.folder)}/. Try again when it ends."):
+        with exclusively(
+            lock, 60, f"Another command is changing {display_path(self.folder)}/. Try again when it ends."
+        ):
             for left_by_a_kill in self.folder.rglob(".*.part"):
                 left_by_a_kill.unlink()
             yield
@@ -67,11 +74,13 @@ class Record:
         if conflict := _CONFLICT.search(text):
             line = text.count("\n", 0, conflict.start()) + 1
             keep = "Keep the lines of both sides." if name.endswith(".jsonl") else "Keep one side whole."
-            raise TruebarError(f"{shown(self.folder / name)}:{line}: a git merge conflict is unresolved here. {keep}")
+            raise TruebarError(
+                f"{display_path(self.folder / name)}:{line}: a git merge conflict is unresolved here. {keep}"
+            )
         return text
 
     def _decode(self, text: str | bytes, kind: type[T], name: str, line: int) -> T:
-        where = f"{shown(self.folder / name)}:{line}"
+        where = f"{display_path(self.folder / name)}:{line}"
         try:
             if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
                 raise TruebarError(

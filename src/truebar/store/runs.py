@@ -14,14 +14,14 @@ import msgspec
 
 from truebar import redaction
 from truebar.errors import TruebarError, suggest
-from truebar.files.text import shown
-from truebar.records import Attempt, Grade, Judgement, Plan, Run, Standing, Trial
+from truebar.files.text import display_path
 from truebar.store import migrations
 from truebar.store.locks import exclusively
+from truebar.types import Attempt, Grade, Judgement, Plan, Run, RunContext, Trial
 
 T = TypeVar("T")
 
-FOLDER = ".truebar"
+STORE_FOLDER = ".truebar"
 _WAIT_SECONDS = 60
 # One statement for many rows: each step of SQLite gives up the GIL, and a busy agent is slow to give it back.
 _ROWS_A_STATEMENT = 1000
@@ -38,18 +38,21 @@ def new_run_id() -> str:
 
 
 def own_folder(suite_folder: Path) -> Path:
-    folder = suite_folder / FOLDER
+    folder = suite_folder / STORE_FOLDER
     folder.mkdir(exist_ok=True)
     if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
         ignore.write_text("*\n", encoding="utf-8")
     return folder
 
 
-def has_runs(suite_folder: Path) -> bool:
-    if not (suite_folder / FOLDER / "runs.db").exists():
-        return False
+@contextmanager
+def store_if_any(suite_folder: Path) -> Iterator["RunStore | None"]:
+    """For work that can use stored runs, and can do without."""
+    if not (suite_folder / STORE_FOLDER / "runs.db").exists():
+        yield None
+        return
     with open_store(suite_folder) as store:
-        return bool(store.runs())
+        yield store if store.runs() else None
 
 
 class DamagedError(Exception):
@@ -57,9 +60,9 @@ class DamagedError(Exception):
 
 
 @contextmanager
-def open_store(suite_folder: Path, *, create: bool = False) -> Iterator["Store"]:
+def open_store(suite_folder: Path, *, create: bool = False) -> Iterator["RunStore"]:
     """Whatever goes wrong with the database inside the block comes out as a message."""
-    path = suite_folder / FOLDER / "runs.db"
+    path = suite_folder / STORE_FOLDER / "runs.db"
     if not create and not path.exists():
         raise _no_run(path)
     try:
@@ -67,13 +70,15 @@ def open_store(suite_folder: Path, *, create: bool = False) -> Iterator["Store"]
             own_folder(suite_folder)
         connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         with closing(connection):
-            yield Store(path, connection)
+            yield RunStore(path, connection)
     except (sqlite3.DatabaseError, DamagedError) as error:
-        raise TruebarError(f"{shown(path)}: {_explain(error)}") from None
+        raise TruebarError(f"{display_path(path)}: {_explain(error)}") from None
 
 
 def _no_run(path: Path) -> TruebarError:
-    return TruebarError(f"There is no run in {shown(path.parent)}/ yet. Start one with `truebar run`, or give --suite.")
+    return TruebarError(
+        f"There is no run in {display_path(path.parent)}/ yet. Start one with `truebar run`, or give --suite."
+    )
 
 
 def _explain(error: Exception) -> str:
@@ -84,7 +89,7 @@ def _explain(error: Exception) -> str:
         return f"it cannot be opened for writing ({error}). Make the folder writable."
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return f"another program has kept it locked for {_WAIT_SECONDS} s. Close that program and try again."
-    return f"it is damaged ({error}). Move {FOLDER}/ aside and run again; record/ is not affected."
+    return f"it is damaged ({error}). Move {STORE_FOLDER}/ aside and run again; record/ is not affected."
 
 
 @contextmanager
@@ -100,17 +105,17 @@ def _listed(by_case: Mapping[str, int]) -> str:
     return msgspec.json.encode({case.encode().hex().upper(): value for case, value in by_case.items()}).decode()
 
 
-class Store:
+class RunStore:
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self.path, self.suite_folder, self._db = path, path.parents[1], connection
         if (found := migrations.version(connection)) > len(migrations.STEPS):
             raise TruebarError(
-                f"{shown(path)} has format version {found}, and this Truebar reads up to {len(migrations.STEPS)}. "
-                "Upgrade Truebar."
+                f"{display_path(path)} has format version {found}, and this Truebar reads up to "
+                f"{len(migrations.STEPS)}. Upgrade Truebar."
             )
         if found < len(migrations.STEPS):
             with exclusively(
-                path.with_name("schema.lock"), _WAIT_SECONDS, f"{shown(path)} is being upgraded. Try again."
+                path.with_name("schema.lock"), _WAIT_SECONDS, f"{display_path(path)} is being upgraded. Try again."
             ):
                 migrations.migrate(connection)
         connection.execute("PRAGMA synchronous = NORMAL")
@@ -129,16 +134,16 @@ class Store:
         with self._db:
             yield
 
-    def create(self, run: Run, plan: Plan, standing: Standing, *, listed: bool = True) -> None:
+    def create(self, run: Run, plan: Plan, run_context: RunContext, *, listed: bool = True) -> None:
         # Unlisted runs are numbered downwards from zero.
         number = "max(coalesce(max(number), 0), 0) + 1" if listed else "min(coalesce(min(number), 0), 0) - 1"
         with self.transaction():
-            row = run.id, redaction.encode(run), self._keep(plan), self._keep(standing)
+            row = run.id, redaction.encode(run), self._keep(plan), self._keep(run_context)
             self._db.execute(f"INSERT INTO runs SELECT {number}, ?, ?, ?, ? FROM runs", row)
 
-    def save(self, run: Run, standing: Standing | None = None, plan: Plan | None = None) -> None:
+    def save(self, run: Run, run_context: RunContext | None = None, plan: Plan | None = None) -> None:
         with self.transaction():
-            row = redaction.encode(run), standing and self._keep(standing), plan and self._keep(plan), run.id
+            row = redaction.encode(run), run_context and self._keep(run_context), plan and self._keep(plan), run.id
             self._db.execute(
                 "UPDATE runs SET record = ?, standing = coalesce(?, standing), plan = coalesce(?, plan) WHERE id = ?",
                 row,
@@ -199,8 +204,8 @@ class Store:
     def plan(self, run: Run) -> Plan:
         return self._kept(run, "plan", Plan)
 
-    def standing(self, run: Run) -> Standing:
-        return self._kept(run, "standing", Standing)
+    def run_context(self, run: Run) -> RunContext:
+        return self._kept(run, "standing", RunContext)
 
     def _kept(self, run: Run, column: str, kind: type[T]) -> T:
         query = f"SELECT data FROM runs JOIN blobs ON digest = {column} WHERE id = ?"

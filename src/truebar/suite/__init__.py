@@ -1,1 +1,1 @@
-"""What people write: models, loading and fingerprints."""
+"""What people write, as data. Reading a suite runs none of its code."""

@@ -1,23 +1,24 @@
 """A file of cases, in any format, as validated cases that remember their lines."""
 
-import pathlib
 import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from truebar.errors import Problems, TruebarError, suggest
+from truebar.errors import MissingColumnError, Problems, TruebarError, suggest
+from truebar.files.dates import iso_dates
 from truebar.files.documents import JSON_LINES, Document, read_document
-from truebar.files.shapes import convert
+from truebar.files.shapes import to_model
 from truebar.files.tables import TABLES, Table, column_name, read_table
-from truebar.files.text import extension, shown
-from truebar.suite.models import CaseFile, WrittenCase
+from truebar.files.text import display_path, extension
 from truebar.suite.rows import cases_of, renamed_columns
+from truebar.suite.schema import CaseFile, WrittenCase
 from truebar.values import as_text, digest
 
 DRAFT = "TODO"
 _DOCUMENTS = (".yaml", ".yml", ".json", *JSON_LINES)
 
 
-class Located(NamedTuple):
+class LocatedCase(NamedTuple):
     case: WrittenCase
     document: Document
     position: int
@@ -30,7 +31,7 @@ def case_file(spec: str | CaseFile) -> CaseFile:
     return CaseFile(spec) if isinstance(spec, str) else spec
 
 
-def read_cases(folder: pathlib.Path, spec: CaseFile, problems: Problems) -> list[Located]:
+def read_cases(folder: Path, spec: CaseFile, problems: Problems) -> list[LocatedCase]:
     document = _read(folder / spec.file, spec, problems)
     source = document._replace(data=None)  # the raw data is not needed again, and may be large
     found = []
@@ -39,24 +40,26 @@ def read_cases(folder: pathlib.Path, spec: CaseFile, problems: Problems) -> list
             problems.add(
                 source.where(position, "expect"), "this case is a draft. Write what it should do under `expect`."
             )
-        elif case := convert(data, WrittenCase, source, problems, (position,)):
-            found.append(Located(case, source, position))
+        elif case := to_model(data, WrittenCase, source, problems, (position,)):
+            found.append(LocatedCase(case, source, position))
     _name_cases([located.case for located in found])
     _spell_dates(found, problems)
     return found
 
 
-def _read(path: pathlib.Path, spec: CaseFile, problems: Problems) -> Document:
+def _read(path: Path, spec: CaseFile, problems: Problems) -> Document:
     renamed = renamed_columns(spec)
     if extension(path) in TABLES:
         try:
             table = read_table(path, [renamed.get("input", "input")], problems, spec.sheet)
-        except TruebarError as error:
-            hint = f" Other names are mapped in truebar.yaml: `cases: {{file: {spec.file}, input: A, expected: B}}`."
-            raise TruebarError(f"{error}{hint if 'no column' in str(error) else ''}") from None
+        except MissingColumnError as error:
+            hint = f"Other names are mapped in truebar.yaml: `cases: {{file: {spec.file}, input: A, expected: B}}`."
+            raise TruebarError(f"{error} {hint}") from None
         return cases_of(table, spec, problems)
     if extension(path) not in _DOCUMENTS:
-        raise TruebarError(f"{shown(path)}: cases come as YAML, JSON, JSONL, CSV, TSV or xlsx. Give it that ending.")
+        raise TruebarError(
+            f"{display_path(path)}: cases come as YAML, JSON, JSONL, CSV, TSV or xlsx. Give it that ending."
+        )
     document = read_document(path, problems)
     if document.data is None:
         return document._replace(data=[])
@@ -65,7 +68,7 @@ def _read(path: pathlib.Path, spec: CaseFile, problems: Problems) -> Document:
     return cases_of(records_as_table(document), spec, problems) if renamed else document
 
 
-def read_rows(path: pathlib.Path, needed: list[str], problems: Problems) -> Table:
+def read_rows(path: Path, needed: list[str], problems: Problems) -> Table:
     """A table, or a file that lists records with the same keys."""
     if extension(path) in TABLES:
         return read_table(path, needed, problems)
@@ -74,7 +77,8 @@ def read_rows(path: pathlib.Path, needed: list[str], problems: Problems) -> Tabl
         raise TruebarError(f"{document.where()}: this must be a table, or a list of records with the same keys.")
     table = records_as_table(document)
     if lacking := [column for column in needed if column not in table.columns]:
-        raise TruebarError(f"{table.name}: no record has `{lacking[0]}`. {suggest(lacking[0], table.columns)}")
+        hint = suggest(lacking[0], table.columns)
+        raise MissingColumnError(f"{table.name}: no record has `{lacking[0]}`. {hint}", lacking[0])
     return table
 
 
@@ -103,12 +107,10 @@ def _name_cases(cases: list[WrittenCase]) -> None:
             case.id = name if uses[name] == 1 else f"{name}-{uses[name]}"
 
 
-def _spell_dates(found: list[Located], problems: Problems) -> None:
+def _spell_dates(found: list[LocatedCase], problems: Problems) -> None:
     dated = [located for located in found if located.case.added]
     if not dated:
         return
-    from truebar.files.dates import iso_dates
-
     dates, troubles = iso_dates({str(located.case.added) for located in dated})
     for located in dated:
         text = str(located.case.added)

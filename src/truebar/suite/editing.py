@@ -11,7 +11,7 @@ import yaml
 from truebar.errors import Problems, TruebarError
 from truebar.files import yaml12
 from truebar.files.documents import JSON_LINES, read_document
-from truebar.files.text import extension, read_text, shown
+from truebar.files.text import display_path, extension, read_text
 from truebar.files.writing import as_yaml, write_whole
 
 
@@ -41,7 +41,7 @@ def set_key(path: Path, key: str, value: str | list[str]) -> None:
         indent = " " * root.value[0][0].start_mark.column
         edited = f"{head}{'' if head.endswith(newline[-1]) else newline}{indent}{key}: {written}{newline}{tail}"
     if _parsed(edited) != _parsed(text) | {key: value}:
-        raise TruebarError(f"{shown(path)} could not be edited safely. Add `{key}: {written}` to it yourself.")
+        raise TruebarError(f"{display_path(path)} could not be edited safely. Add `{key}: {written}` to it yourself.")
     write_whole(path, edited)
 
 
@@ -62,10 +62,13 @@ def with_case_added(path: Path, case: dict[str, Any]) -> str:
         head, _, tail = text.rpartition("]")
         indent = found[1] if (found := re.search(r"^( *)- ", text, re.MULTILINE)) else ""
         as_block = f"{text.rstrip()}\n\n{textwrap.indent(as_yaml([case]), indent)}".lstrip("\n")
-        as_flow = f"{head.rstrip() or '['}{',' * (len(wanted) > 1)}\n{json.dumps(case, ensure_ascii=False)}\n]{tail}"
+        comma = "," if len(wanted) > 1 else ""
+        as_flow = f"{head.rstrip() or '['}{comma}\n{json.dumps(case, ensure_ascii=False)}\n]{tail}"
         if extension(path) == ".json":
             return as_flow
         for edited in (as_block, as_flow):
             if _parsed(edited) == wanted:
                 return edited
-    raise TruebarError(f"A case cannot be added to {shown(path)} safely. Keep regression cases in a plain YAML list.")
+    raise TruebarError(
+        f"A case cannot be added to {display_path(path)} safely. Keep regression cases in a plain YAML list."
+    )

@@ -1,6 +1,5 @@
 """Frozen state: NAME.json, NAME.yaml, or a folder NAME/ of documents."""
 
-import gc
 import marshal
 from collections.abc import Iterator
 from functools import cached_property, reduce
@@ -13,12 +12,19 @@ import msgspec
 from truebar import redaction
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.documents import read_document
-from truebar.files.text import read_text, shown
+from truebar.files.text import display_path, read_text
 from truebar.suite.state import Differ
+from truebar.types import Stored
 from truebar.values import digest
 
-FOLDER = "fixtures"
+FIXTURES = "fixtures"
 _DATA = (".json", ".yaml", ".yml")
+
+
+class _FixtureFile(Stored):
+    format: int
+    numbered: list[tuple[Any, ...]]
+    data: Any
 
 
 class Fixture:
@@ -27,11 +33,12 @@ class Fixture:
         self.changes = Differ(data).changes
         self._packed = marshal.dumps(data)
 
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return len(self._packed)
+
     def copy(self) -> Any:
-        # A collection would walk all of a large copy and free none of it, so the collector is given room for one.
-        young, *older = gc.get_threshold()
-        if 0 < young < (room := min(len(self._packed) // 4, 1_000_000)):
-            gc.set_threshold(room, *older)
         return marshal.loads(self._packed)
 
     @cached_property
@@ -45,7 +52,7 @@ class Fixture:
 
     def as_file(self) -> bytes:
         """JSON has only text keys, so the paths of keys that are numbers are listed beside the data."""
-        return redaction.encode({"format": 1, "numbered": list(_numbered(self.data, ())), "data": self.as_json})
+        return redaction.encode(_FixtureFile(1, list(_numbered(self.data, ())), self.as_json))
 
     @classmethod
     def from_file(cls, stored: dict[str, Any]) -> "Fixture":
@@ -63,22 +70,24 @@ def _numbered(data: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
             yield from _numbered(value, (*path, key))
 
 
-EMPTY = Fixture({})
+NO_FIXTURE = Fixture({})
 
 
 def load_fixture(suite_folder: Path, name: str, problems: Problems) -> Fixture:
-    folder = suite_folder / FOLDER
+    folder = suite_folder / FIXTURES
     beside = sorted((folder / name).parent.iterdir()) if (folder / name).parent.is_dir() else []
     stem = Path(name).name
     found = [path for path in beside if path.name == stem or (path.stem == stem and path.suffix.lower() in _DATA)]
     if not found:
         known = [path.stem for path in beside]
-        raise TruebarError(f"there is no fixture `{name}` in {shown(folder)}/. {suggest(name, known)}")
+        raise TruebarError(f"there is no fixture `{name}` in {display_path(folder)}/. {suggest(name, known)}")
     if len(found) > 1:
-        raise TruebarError(f"the fixture `{name}` is both {shown(found[0])} and {shown(found[1])}. Keep one.")
+        raise TruebarError(
+            f"the fixture `{name}` is both {display_path(found[0])} and {display_path(found[1])}. Keep one."
+        )
     data = _read(found[0], problems)
     if not isinstance(data, dict | list):
-        raise TruebarError(f"{shown(found[0])} must hold a mapping or a list. For no state, write {{}}.")
+        raise TruebarError(f"{display_path(found[0])} must hold a mapping or a list. For no state, write {{}}.")
     return Fixture(data)
 
 
@@ -88,7 +97,7 @@ def _read(path: Path, problems: Problems) -> Any:
         for entry in sorted(path.iterdir()):
             key = entry.stem if entry.suffix.lower() in _DATA else entry.name
             if key in entries:
-                raise TruebarError(f"two files in {shown(path)}/ would both be `{key}`. Rename one.")
+                raise TruebarError(f"two files in {display_path(path)}/ would both be `{key}`. Rename one.")
             if not entry.name.startswith((".", "~$")) and entry.name not in ("Thumbs.db", "desktop.ini"):
                 entries[key] = _read(entry, problems)
         return entries

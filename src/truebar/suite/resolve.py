@@ -2,10 +2,10 @@
 
 from msgspec import UNSET
 
-from truebar.records import Case, Expect, Never
-from truebar.suite.models import CaseSet, Demands, WrittenCase
+from truebar.suite.schema import CaseSet, Requirements, WrittenCase
 from truebar.suite.slices import Where, add_labels, slice_key, tag_slices
 from truebar.suite.vocabulary import JUDGED_KEYS
+from truebar.types import Case, Expect, Never
 from truebar.values import digest
 
 
@@ -17,7 +17,7 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
 
     def one(written: WrittenCase, regression: bool) -> Case:
         slices = {slice_key(name): name for _, names in tag_slices(written.tags) for name in names}
-        layers: list[Demands] = [written, *(rule for where, rule in rules if where.matches(slices))]
+        layers: list[Requirements] = [written, *(rule for where, rule in rules if where.matches(slices))]
         stimulus = [written.input, written.context, case_set.fixtures.get(written.fixture), written.faults]
         if written.turns or written.user:
             stimulus += [written.turns, written.user, written.user and simulator_fingerprint]
@@ -47,7 +47,7 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
     return graded + [one(written, True) for written in case_set.regressions.values()]
 
 
-def _add(case: Case, layer: Demands) -> None:
+def _add(case: Case, layer: Requirements) -> None:
     if layer.expect:
         case.expect += (layer.expect,)
         if layer.expect.reference or layer.expect.rationale:

@@ -9,7 +9,7 @@ from msgspec import UNSET
 from truebar.errors import Problems, suggest
 from truebar.files.documents import Document, listed
 from truebar.files.tables import Table, column_name
-from truebar.suite.models import CaseFile
+from truebar.suite.schema import CaseFile
 from truebar.values import as_text, json_in
 
 _PLAIN_COLUMNS = ("id", "why", "source", "added", "fixture")

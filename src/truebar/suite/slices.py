@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import UNSET
 
-from truebar.records import Case
-from truebar.suite.models import Tags
+from truebar.suite.schema import Tags
 from truebar.suite.vocabulary import is_operator
+from truebar.types import Case
 from truebar.values import as_text, fold
 
 LABEL = "expected"
@@ -63,5 +63,5 @@ def add_labels(cases: list[Case]) -> None:
     names = {label: "=".join(label) for label, number in uses.items() if number > 1}
     label_keys = {key for key, _ in names}
     for case, labels in zip(cases, expected, strict=True):
-        case.labels = {key: text for key, text in labels.items() if key in label_keys} or None
+        case.expected_labels = {key: text for key, text in labels.items() if key in label_keys} or None
         case.slices += tuple(names[label] for label in labels.items() if label in names)

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import UNSET
 
-from truebar.records import Change
-from truebar.values import NOT_JSON, Path, as_text, encode, snapshot
+from truebar.types import StateChange
+from truebar.values import NOT_JSON, KeyPath, as_text, encode, snapshot
 
 
 class Differ:
@@ -16,25 +16,25 @@ class Differ:
         self._fixture = fixture
         self._encoded: dict[int, bytes] = {}
 
-    def changes(self, state: Any) -> tuple[Change, ...]:
+    def changes(self, state: Any) -> tuple[StateChange, ...]:
         return tuple(self._between(self._fixture, state, ()))
 
-    def _between(self, before: Any, after: Any, path: Path) -> Iterator[Change]:
+    def _between(self, before: Any, after: Any, path: KeyPath) -> Iterator[StateChange]:
         if isinstance(before, dict) and isinstance(after, dict):
             for key, value in after.items():
                 if key not in before:
-                    yield Change((*path, as_text(snapshot(key))), after=snapshot(value))
+                    yield StateChange((*path, as_text(snapshot(key))), after=snapshot(value))
                 elif not self._same(before[key], value):
                     yield from self._between(before[key], value, (*path, as_text(key)))
             for key in before:
                 if key not in after:
-                    yield Change((*path, as_text(key)), before=snapshot(before[key]))
+                    yield StateChange((*path, as_text(key)), before=snapshot(before[key]))
         elif isinstance(before, list) and isinstance(after, list):
             yield from self._items(before, after, path)
         elif not self._same(before, after):
-            yield Change(path, snapshot(before), snapshot(after))
+            yield StateChange(path, snapshot(before), snapshot(after))
 
-    def _items(self, before: list[Any], after: list[Any], path: Path) -> Iterator[Change]:
+    def _items(self, before: list[Any], after: list[Any], path: KeyPath) -> Iterator[StateChange]:
         """Items that left are named, so that a long list is not stored for the loss of one."""
         kept, spare = 0, max(len(before) - len(after), 0)
         originals = set(map(self._encode, before)) if spare else set()
@@ -43,12 +43,12 @@ class Differ:
                 kept += 1
             elif spare and (kept == len(after) or encode(snapshot(after[kept])) in originals):
                 spare -= 1
-                yield Change((*path, kept), before=snapshot(value))
+                yield StateChange((*path, kept), before=snapshot(value))
             else:
                 yield from self._between(value, after[kept], (*path, kept))
                 kept += 1
         for index in range(kept, len(after)):
-            yield Change((*path, index), after=snapshot(after[index]))
+            yield StateChange((*path, index), after=snapshot(after[index]))
 
     def _encode(self, original: Any) -> bytes:
         if (known := self._encoded.get(id(original))) is None:
@@ -63,7 +63,7 @@ class Differ:
             return False
 
 
-def state_after(fixture: Any, changes: Iterable[Change]) -> Any:
+def state_after(fixture: Any, changes: Iterable[StateChange]) -> Any:
     """The state at the end. It shares all that did not change with `fixture`, which stays as it is."""
     root = [fixture]
     copied: set[int] = set()

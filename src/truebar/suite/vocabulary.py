@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from truebar.records import CallPattern, Written
+from truebar.types import CallPattern, UserWritten
 
 OPERATORS = (
     *("$any_of", "$all_of", "$contains", "$regex", "$approx", "$gte", "$lte"),
@@ -17,6 +17,11 @@ TRIAL_PARTS = ("input", "context", "output", "state", "calls")
 def is_operator(key: str) -> bool:
     """`$$name` stands for a real key that starts with a dollar sign."""
     return key[:1] == "$" and key[:2] != "$$"
+
+
+def plain_key(key: str) -> str:
+    """The real key that a key of a pattern stands for."""
+    return key[1:] if key.startswith("$$") else key
 
 
 def is_number(value: Any) -> bool:
@@ -35,7 +40,7 @@ def split_step(step: str | dict[str, Any]) -> tuple[CallPattern, Any]:
     return {key: value for key, value in step.items() if key != "nth"}, step.get("nth", 1)
 
 
-class CitedSpan(Written):
+class CitedSpan(UserWritten):
     """Each text at `span` stands in the text at `source`, or in the one document there that `named_by` names."""
 
     span: str
@@ -43,7 +48,7 @@ class CitedSpan(Written):
     named_by: str = ""
 
 
-class TotalReconciles(Written):
+class TotalReconciles(UserWritten):
     """The numbers at `parts` add up to the number at `total`."""
 
     parts: str
@@ -51,7 +56,7 @@ class TotalReconciles(Written):
     tolerance: Annotated[float, Meta(ge=0)] = 0.0
 
 
-class NoInventedField(Written):
+class NoInventedField(UserWritten):
     """The mappings at `at` have only keys from `fields`, and only values that `source` holds."""
 
     at: str = "output"

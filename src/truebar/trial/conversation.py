@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from truebar.llm.chat import Model, ModelError, Request
-from truebar.records import Case, SimulatedUser
-from truebar.trial.context import TrialContext
+from truebar.llm.chat import Model, ModelError, ModelRequest
+from truebar.trial.recorder import Recorder
+from truebar.types import Case, Message, SimulatedUser
 from truebar.values import as_text, fresh, plain
 
 DONE = "[DONE]"
@@ -18,39 +18,37 @@ Their goal:
 """
 
 
-async def converse(
-    case: Case, context: TrialContext, ask: Callable[[Any], Awaitable[Any]], simulator: Model | None
-) -> Any:
+async def converse(case: Case, trial: Recorder, ask: Callable[[Any], Awaitable[Any]], simulator: Model | None) -> Any:
     """The agent is asked once a turn, and its last reply is the output."""
-    said, script = case.input, list(case.turns)
-    for turn in range(1, (case.user.max_turns if case.user else len(script) + 1) + 1):
-        context._transcript.append({"role": "user", "content": said})
+
+    async def turn(said: Any) -> Any:
+        trial.messages.append(Message("user", said))
         reply = plain(await ask(fresh(said)))
-        context._transcript.append({"role": "assistant", "content": reply})
-        if script:
-            said = script.pop(0)
-        elif (
-            not (case.user and simulator)
-            or turn == case.user.max_turns
-            or (said := await _next_from(simulator, case.user, context)) is None
-        ):
-            break
+        trial.messages.append(Message("assistant", reply))
+        return reply
+
+    for said in (case.input, *case.turns):
+        reply = await turn(said)
+    if case.user and simulator:
+        for _ in range(case.user.max_turns - 1):
+            said = await _next_from(simulator, case.user, trial)
+            if said is None:
+                break
+            reply = await turn(said)
     return reply
 
 
-async def _next_from(simulator: Model, user: SimulatedUser, context: TrialContext) -> str | None:
+async def _next_from(simulator: Model, user: SimulatedUser, trial: Recorder) -> str | None:
     # To the model that plays the user, the roles are the other way round.
     turns = [{"role": "user", "content": "How can I help?"}]
-    turns += [
-        {"role": "assistant" if t["role"] == "user" else "user", "content": as_text(t["content"])}
-        for t in context.messages
-    ]
+    for turn in trial.turns:
+        turns.append({"role": "assistant" if turn.role == "user" else "user", "content": as_text(turn.content)})
     try:
-        reply = await simulator.ask(Request(_ROLE + user.goal, turns))
+        reply = await simulator.ask(ModelRequest(_ROLE + user.goal, turns))
     except ModelError as error:
         raise ModelError(f"the simulated user broke: {error}") from None
     reply.usage.role = "user"
-    context._usage.append(reply.usage)
+    trial.usage.append(reply.usage)
     if reply.flaw or not reply.text.strip():
         raise ModelError(f"the simulated user broke: its reply was {'cut off' if reply.flaw else 'empty'}")
     # Words before the marker, such as a last "yes, go ahead", still have to reach the agent.

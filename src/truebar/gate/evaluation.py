@@ -1,0 +1,60 @@
+"""A run with its numbers and its verdict."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from truebar.gate.decision import decide
+from truebar.gate.flips import Flips
+from truebar.gate.summary import Summary, summarise
+from truebar.gate.tally import ERRORED, MISSING, Tally
+from truebar.types import Decision, Plan, Reason, Run, RunContext, Verdict
+
+if TYPE_CHECKING:
+    from truebar.gate.worse import BaselineChange
+
+
+@dataclass
+class Evaluation:
+    """`flips` is set for a regrade."""
+
+    run: Run
+    plan: Plan
+    run_context: RunContext
+    tally: Tally
+    decision: Decision
+    flips: Flips | None = None
+
+    @classmethod
+    def of(cls, run: Run, run_context: RunContext, tally: Tally, decision: Decision | None = None) -> "Evaluation":
+        """`decision` is the stored one, for a run that has ended."""
+        return cls(run, tally.plan, run_context, tally, decision or decide(tally, run, run_context))
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.decision.verdict
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        return self.decision.reasons
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.tally)
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.summary.pass_rate.value if self.summary.pass_rate else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every planned trial has been graded."""
+        return not (self.tally.marks[MISSING] or self.tally.marks[ERRORED])
+
+    @cached_property
+    def against_baseline(self) -> "BaselineChange | None":
+        if not self.run_context.baseline:
+            return None
+        from truebar.gate.worse import change_from  # brings numpy
+
+        return change_from(self.tally, self.run_context.baseline.counts)

@@ -1,0 +1,1 @@
+"""Fingerprints of files and code, taken without running any of it."""

@@ -1,0 +1,51 @@
+"""Which of the user's own files a Python file imports, found without running it."""
+
+import ast
+import sysconfig
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1])
+_LIBRARY_FOLDERS = (_PACKAGE, sysconfig.get_path("stdlib"), "<")
+
+
+def is_users(file: str) -> bool:
+    return not file.startswith(_LIBRARY_FOLDERS) and "site-packages" not in file and "dist-packages" not in file
+
+
+def import_root(path: Path) -> Path:
+    """The folder that must be on the path for the file's package to be found."""
+    return next(parent for parent in path.parents if not (parent / "__init__.py").exists())
+
+
+def with_imports(path: Path, folder: Path, not_through: Collection[Path] = ()) -> set[Path]:
+    """The file and all that it imports, directly or not, from its own package or folder, or from `folder`."""
+    roots = (import_root(path), path.parent, folder)
+    found = {path}
+    waiting = [path] if is_users(str(path)) else []
+    while waiting:
+        for imported in _imports(waiting.pop(), roots):
+            if imported not in found and imported not in not_through:
+                found.add(imported)
+                waiting.append(imported)
+    return found
+
+
+def _imports(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, OSError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
+            level = node.level if isinstance(node, ast.ImportFrom) else 0
+            for root in path.parents[level - 1 : level] if level else roots:
+                for alias in node.names:
+                    yield from module_files(root, prefix + alias.name)
+
+
+def module_files(root: Path, dotted_name: str) -> Iterator[Path]:
+    for part in dotted_name.split("."):
+        root = root / part
+        yield from (path.resolve() for path in (root / "__init__.py", root.parent / f"{part}.py") if path.is_file())

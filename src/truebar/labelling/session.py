@@ -1,0 +1,109 @@
+"""One rater's work on one sample. Nothing here reveals a verdict, the judge's or another rater's, before the end."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from truebar.errors import TruebarError
+from truebar.judge.calibration import agreement_of, labelled_outputs
+from truebar.labelling.spot_checks import SpotCheck, SpotCheckItem
+from truebar.reporting.results.calibration import LabelResult, splits_on
+from truebar.reporting.screen import visible
+from truebar.reporting.transcripts import story
+from truebar.store.runs import now
+from truebar.types import Attempt, Label
+from truebar.values import as_text, fold
+
+_WIDTH = 4000
+
+
+class Rating(Struct, forbid_unknown_fields=True):
+    """A rater's verdict on one criterion of the item with this number, from 1."""
+
+    item: int
+    criterion: str
+    passed: bool
+    never_ship: bool = False
+    note: str = ""
+
+
+def events_of(item: SpotCheckItem) -> list[tuple[str, str]]:
+    judge_input = item.judge_input
+    given = {
+        "input": judge_input.input,
+        "context": judge_input.context,
+        "reference": judge_input.reference,
+        "reason": judge_input.rationale,
+    }
+    events = [(label, as_text(part)) for label, part in given.items() if part not in (None, "")]
+    events += story(Attempt("", calls=judge_input.calls, messages=judge_input.messages), _WIDTH)
+    output = judge_input.output
+    lines = (
+        [f"{key}: {as_text(value)}" for key, value in output.items()] if isinstance(output, dict) else [as_text(output)]
+    )
+    return [(label, visible(text, keep="\n\t")) for label, text in [*events, ("output", "\n".join(lines))]]
+
+
+class LabelSession:
+    def __init__(
+        self,
+        spot_check: SpotCheck,
+        rater: str,
+        rubric: str,
+        read: Callable[[], list[Label]],
+        save: Callable[[list[Label]], None],
+    ) -> None:
+        self.spot_check, self.rater, self._rubric, self._read, self._save = spot_check, rater, rubric, read, save
+
+    def _labels(self) -> list[Label]:
+        return [label for label in self._read() if label.draw and label.draw.seed == self.spot_check.id]
+
+    def ratings(self) -> list[dict[str, Rating]]:
+        """This rater's marks so far, by item and criterion."""
+        numbers = {(item.case, item.trial): number for number, item in enumerate(self.spot_check.items, 1)}
+        found: list[dict[str, Rating]] = [{} for _ in numbers]
+        for label in self._labels():
+            if fold(label.rater) == fold(self.rater):
+                number = numbers[label.case, label.trial]
+                found[number - 1][label.criterion] = Rating(
+                    number, label.criterion, label.passed, label.never_ship, label.note
+                )
+        return found
+
+    def left(self) -> int:
+        return sum(
+            len(ratings) < len(item.questions)
+            for item, ratings in zip(self.spot_check.items, self.ratings(), strict=True)
+        )
+
+    def add(self, ratings: list[Rating]) -> None:
+        self._save([self._label(rating) for rating in ratings])
+
+    def _label(self, rating: Rating) -> Label:
+        if not 1 <= rating.item <= len(self.spot_check.items):
+            raise TruebarError(f"sample {self.spot_check.id} has no item {rating.item}.")
+        item = self.spot_check.items[rating.item - 1]
+        if rating.criterion not in item.questions or (rating.passed and rating.never_ship):
+            raise TruebarError(f"item {rating.item} takes pass, fail or never-ship on {', '.join(item.questions)}.")
+        details = rating.criterion, rating.never_ship, item.trial, rating.note, self._rubric, now(), item.draw
+        return Label(item.case, item.judge_input, rating.passed, self.rater, *details)
+
+    def work(self) -> dict[str, Any]:
+        items = [
+            {"events": events_of(item), "questions": list(item.questions.items()), "marks": ratings}
+            for item, ratings in zip(self.spot_check.items, self.ratings(), strict=True)
+        ]
+        return {"rater": self.rater, "sample": self.spot_check.id, "items": items}
+
+    def result(self) -> LabelResult:
+        left = self.left()
+        items = [] if left else labelled_outputs(self._labels())
+        return LabelResult(
+            sample=self.spot_check.id,
+            rater=self.rater,
+            outputs=len(self.spot_check.items),
+            left=left,
+            agreement=agreement_of(items),
+            splits=[split for item in items for split in splits_on(item, item.criteria)],
+        )

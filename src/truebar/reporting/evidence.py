@@ -1,0 +1,29 @@
+"""A run, with all that the record and the other runs add to it."""
+
+from dataclasses import dataclass, field
+
+from truebar.gate.comparison import Comparison
+from truebar.gate.evaluation import Evaluation
+from truebar.types import AuditRecord, BridgeRecord, ProductionMix, Run, SignOff
+
+
+@dataclass
+class ReleaseEvidence:
+    """`history` holds the runs up to this one, the oldest first."""
+
+    evaluation: Evaluation
+    history: list[Run] = field(default_factory=list)
+    sign_offs: list[SignOff] = field(default_factory=list)
+    bridges: list[BridgeRecord] = field(default_factory=list)
+    audit: AuditRecord | None = None
+    mix: ProductionMix | None = None
+    comparison: Comparison | None = None
+
+    @property
+    def own_sign_off(self) -> SignOff | None:
+        return next((signed for signed in reversed(self.sign_offs) if signed.run == self.evaluation.run.id), None)
+
+    @property
+    def last_release(self) -> SignOff | None:
+        others = (signed for signed in reversed(self.sign_offs) if signed.run != self.evaluation.run.id)
+        return next((signed for signed in others if signed.decision == "release"), None)

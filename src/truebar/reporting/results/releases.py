@@ -1,0 +1,66 @@
+"""The results of `sign` and `status`."""
+
+from dataclasses import dataclass
+
+from truebar.reporting.results.base import NOT_YET, Result
+from truebar.reporting.screen import Screen
+from truebar.types import SignOff
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SignResult(Result):
+    released: bool
+    sign_off: SignOff
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.released else NOT_YET
+
+    def screen(self) -> Screen:
+        screen = _sign_off_screen(self.sign_off, [])
+        screen.gap()
+        for question in self.sign_off.answers:
+            warning = "Unanswered. " if question.state == "unanswered" else ""
+            screen.row(question.title, warning + question.answer)
+        screen.gap()
+        screen.say("Commit record/ to keep this sign-off.")
+        return screen
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class StatusResult(Result):
+    """`changed` says why the last sign-off has lapsed."""
+
+    released: bool
+    sign_off: SignOff | None
+    changed: list[str]
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.released else NOT_YET
+
+    def screen(self) -> Screen:
+        if self.sign_off:
+            return _sign_off_screen(self.sign_off, self.changed)
+        screen = Screen()
+        screen.line(("UNSIGNED", "bold reverse yellow"), "  Nothing has been signed. Use `truebar sign --by NAME`.")
+        return screen
+
+
+def _sign_off_screen(signed: SignOff, changed: list[str]) -> Screen:
+    if signed.decision == "reject":
+        title = "REJECTED", "bold reverse red"
+    elif changed:
+        title = "LAPSED", "bold reverse yellow"
+    else:
+        title = "RELEASED", "bold reverse green"
+    screen = Screen()
+    screen.line(title, f"  run {signed.run} of {signed.agent.name}, signed by {signed.by} on {signed.at[:10]}")
+    screen.rows("Changed", changed, style="yellow")
+    if changed:
+        screen.row("", "The suite must run again, and that run be signed.")
+    screen.rows("Waived", [reason.seen for reason in signed.waived])
+    if signed.reason:
+        screen.row("Reason", signed.reason)
+    screen.rows("Note", list(signed.notes), style="yellow")
+    return screen

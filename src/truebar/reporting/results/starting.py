@@ -1,0 +1,91 @@
+"""The results of `init`, `check`, `schema` and `convert`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from truebar.files.text import display_path
+from truebar.reporting.results.base import NOT_YET, Result
+from truebar.reporting.screen import Screen
+from truebar.types import Verbatim
+from truebar.values import encode
+from truebar.wording import clip, count, some
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class InitResult(Result):
+    suite: str
+    files: list[str]
+
+    def screen(self) -> Screen:
+        screen, folder = Screen(), display_path(Path(self.suite))
+        screen.say(f"Wrote {some([name for name in self.files if '/' not in name], 12)} in {folder}/.")
+        screen.say("Next: truebar run" if folder == "." else f"Next: truebar run --suite {folder}")
+        return screen
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class CheckResult(Result):
+    """`cases` counts the graded set, and `slices` the cases in each slice."""
+
+    suite: str
+    cases: int
+    critical: int
+    regressions: int
+    agent_calls: int
+    slices: dict[str, int]
+    tools: list[str]
+    set_fingerprint: Verbatim[str]
+    has_agent: bool
+
+    def screen(self) -> Screen:
+        screen = Screen()
+        trials = count(self.agent_calls, "trial")
+        screen.line(("OK", "bold green"), f"  {self.suite} is ready: a full run makes {trials}.")
+        incidents = f"{self.regressions:,} from past incidents"
+        screen.row("Cases", f"{self.cases:,} graded ({self.critical:,} critical), {incidents}")
+        screen.row("Slices", some((f"{name} ({cases})" for name, cases in self.slices.items()), 12) or "none")
+        screen.row("Tools", ", ".join(self.tools) or "none")
+        screen.row("Agent", "loads" if self.has_agent else "none, so this suite can import and regrade but not run")
+        return screen
+
+
+class Schema(dict[str, Any], Result):
+    """A JSON Schema. It is a dict too, so that a validator takes it as it is."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(self)
+
+    def as_json(self) -> str:
+        return msgspec.json.format(encode(self.as_dict()), indent=1).decode()
+
+    def screen(self) -> Screen:
+        screen = Screen()
+        screen.lines = [[(line, "")] for line in self.as_json().splitlines()]
+        return screen
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ConvertResult(Result):
+    """`untranslated` counts the cases that have each assertion with no twin here."""
+
+    file: str
+    cases: int
+    unfinished: int
+    untranslated: dict[str, int]
+
+    @property
+    def exit_code(self) -> int:
+        return NOT_YET if self.unfinished else 0
+
+    def screen(self) -> Screen:
+        screen = Screen()
+        screen.say(f"Wrote {count(self.cases, 'case')} to {display_path(Path(self.file))}.")
+        left = [f"{clip(text, 200)} ({count(cases, 'case')})" for text, cases in self.untranslated.items()]
+        screen.rows("Left as is", left, 20, "yellow")
+        if self.unfinished:
+            advice = "Write each `untranslated` entry as a check or a criterion, or delete it."
+            screen.say(f"{self.unfinished:,} cannot run yet. {advice}")
+        return screen

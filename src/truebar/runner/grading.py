@@ -1,0 +1,88 @@
+"""From an attempt to a graded trial, and what that has cost."""
+
+import asyncio
+from collections import Counter
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from truebar import redaction
+from truebar.grading.grader import grade
+from truebar.judge.judging import Judge
+from truebar.judge.prompts import judge_input_of
+from truebar.runner.budget import Budget
+from truebar.runner.schedule import Job
+from truebar.types import Attempt, Case, Finding, FindingKind, Grade, Judgement, Trial
+from truebar.usercode.loading import LoadedSuite
+from truebar.usercode.threads import in_thread
+from truebar.usercode.tracebacks import describe
+
+
+class TrialGrader:
+    def __init__(self, suite: LoadedSuite, judge: Judge | None, budget: Budget) -> None:
+        self.suite, self.judge, self.budget = suite, judge, budget
+
+    async def __call__(self, job: Job, attempt: Attempt) -> Trial:
+        case, lacking = job.case, None
+        if job.attempt is not None:
+            attempt, lacking = self._as_it_was(case, attempt)
+        elif attempt.usage:
+            self.budget.spend(attempt.usage)
+        judgement = None
+        try:
+            if case.criteria and not attempt.error:
+                judgement = await self._judged(job, attempt)
+            if self.suite.checks and any(expect.checks for expect in case.expect):
+                result = await self._with_checks(job, attempt, judgement)
+            else:
+                result = grade(self.suite, case, attempt, judgement)
+        except Exception as error:  # the attempt is still stored, and its calls still count for `never`
+            result = grade(self.suite, case, replace(attempt, error=f"it could not be graded: {describe(error)}"))
+        if lacking and (result.status == "passed" or job.never):
+            message = f"the stored trial hides the secret {lacking[0]}; set that variable to grade it again"
+            result = replace(
+                result,
+                status="errored",
+                errors=(Finding(FindingKind.SECRET, message),),
+                never=result.never or job.never,
+            )
+        result.superseded = job.superseded
+        return Trial(case.id, job.number, result, attempt, judgement)
+
+    def _as_it_was(self, case: Case, stored: Attempt) -> tuple[Attempt, list[str]]:
+        """A rule against leaking a secret has to see the secret, not its marker."""
+        attempt, lacking = redaction.restore(stored)
+        if attempt.imported:
+            attempt = self.suite.with_writes_marked(attempt)
+        if attempt.imported and case.faults:
+            made = Counter(call.tool for call in attempt.calls or ())
+            attempt = replace(attempt, unfired=tuple(str(f) for f in case.faults if made[f.tool] < f.call))
+        return attempt, lacking
+
+    async def _judged(self, job: Job, attempt: Attempt) -> Judgement:
+        assert self.judge
+        judge_input = judge_input_of(job.case, attempt)
+        if job.judgement and not job.judgement.error and job.judgement.key == self.judge.key(judge_input):
+            return job.judgement
+        if attempt.output is UNSET and not attempt.messages:
+            return Judgement("", error="the output was not recorded")
+        if job.stalls > 1:
+            return Judgement(
+                "", error="it blocked the event loop past the timeout; make a blocking judge a plain `def`"
+            )
+        if job.attempt and (stop := self.budget.spent_up()):
+            return Judgement("", error=stop)
+        judgement = await self.judge.grade(judge_input)
+        self.budget.spend(judgement.usage)
+        return judgement
+
+    async def _with_checks(self, job: Job, attempt: Attempt, judgement: Judgement | None) -> Grade:
+        case, seconds = job.case, self.suite.config.timeout
+        if job.stalls > 1:
+            broken = "blocked the event loop past the timeout; make a blocking check a plain `def`"
+            return grade(self.suite, case, attempt, judgement, broken=broken)
+        try:
+            async with asyncio.timeout(seconds):
+                return await in_thread(lambda: grade(self.suite, case, attempt, judgement))
+        except TimeoutError:
+            return grade(self.suite, case, attempt, judgement, broken=f"did not finish in {seconds:g} s")

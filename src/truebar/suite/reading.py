@@ -1,0 +1,192 @@
+"""Reading a suite's folder, and refusing it with every mistake named. None of its code is run."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from truebar import redaction
+from truebar.errors import Problems, TruebarError, suggest
+from truebar.files.documents import Document, read_document
+from truebar.files.shapes import to_model
+from truebar.files.text import display_path
+from truebar.identity.sources import helper_fingerprint, model_fingerprint
+from truebar.identity.worktree import SUITE_FILE
+from truebar.suite.cases import LocatedCase, case_file, read_cases
+from truebar.suite.fixtures import Fixture, load_fixture
+from truebar.suite.model import Suite
+from truebar.suite.resolve import resolve
+from truebar.suite.schema import CaseSet, Config, Rubric
+from truebar.suite.slices import Where, slice_key
+from truebar.suite.validation import Written, case_mistakes, check_functions, misspelt_guards, validate_requirements
+from truebar.suite.vocabulary import JUDGED_KEYS
+from truebar.types import Criterion, StrPath
+
+
+def suite_file(place: StrPath) -> Path:
+    """The suite file that a folder or a file name stands for."""
+    path = Path(place).resolve()
+    return path if path.suffix in (".yaml", ".yml") and not path.is_dir() else path / SUITE_FILE
+
+
+def read_config(place: StrPath, problems: Problems) -> tuple[Config, Document]:
+    path = suite_file(place)
+    if not path.exists():
+        raise TruebarError(
+            f"There is no {display_path(path)}. Give the suite's folder with --suite, or run `truebar init`."
+        )
+    document = read_document(path, problems)
+    data = document.data or {}
+    if isinstance(data, dict):  # a key whose content has been commented out is as good as absent
+        data = {key: value for key, value in data.items() if value is not None}
+    config = to_model(data, Config, document, problems)
+    if config is None:
+        # The case file's mistakes belong in the same report.
+        if isinstance(document.data, dict) and isinstance(cases := document.data.get("cases"), str):
+            with problems.gathering():
+                read_cases(path.parent, case_file(cases), problems)
+        raise problems.as_error()
+    return config, document
+
+
+def read_suite(place: StrPath) -> Suite:
+    redaction.watch()
+    reader = SuiteReader(place)
+    reader.problems.raise_any()
+    return reader.suite
+
+
+class SuiteReader:
+    """Reads a suite, and leaves its mistakes in `problems` for the caller to add to and raise.
+
+    `written` holds each rule and case with the place where it stands. `rubric` is a file to use in place of the
+    suite's own.
+    """
+
+    def __init__(self, place: StrPath, rubric: StrPath | None = None) -> None:
+        self.path = suite_file(place)
+        self.folder = self.path.parent
+        self.problems = Problems()
+        self.config, self.document = read_config(self.path, self.problems)
+        self._rubric_document, self._rubric = self._read_rubric(rubric)
+        self._graded = self._read_cases("cases")
+        self._regressions = self._read_cases("regressions")
+        every_case_read = not self.problems
+        self.written = list(self._each_written())
+        self.suite = self._assemble()
+        self._validate()
+        if every_case_read:  # else a slice may look empty only because its cases were refused
+            self._validate_reach()
+
+    def _read_rubric(self, chosen: StrPath | None) -> tuple[Document, tuple[Criterion, ...]]:
+        judge = self.config.judge
+        if chosen:
+            if not judge:
+                raise TruebarError(f"{self.document.where()}: a rubric needs a judge. Add `judge: {{model: ...}}`.")
+            judge.rubric = os.path.abspath(chosen if os.path.exists(chosen) else self.folder / chosen)
+        if not (judge and judge.rubric):
+            return self.document, ()
+        document = read_document(self.folder / judge.rubric, self.problems)
+        rubric = to_model(document.data or {}, Rubric, document, self.problems)
+        if rubric is None:
+            raise self.problems.as_error()
+        taken = set(JUDGED_KEYS)
+        for index, criterion in enumerate(rubric.criteria):
+            if criterion.id in taken:
+                where = document.where("criteria", index, "id")
+                self.problems.add(where, f"the id `{criterion.id}` is already taken. Rename this criterion.")
+            taken.add(criterion.id)
+        return document, rubric.criteria
+
+    def _read_cases(self, key: str) -> list[LocatedCase]:
+        spec = case_file(getattr(self.config, key))
+        if not spec.file and key != "cases":
+            return []
+        found = []
+        before = len(self.problems)
+        with self.problems.gathering():
+            found = read_cases(self.folder, spec, self.problems)
+        if key == "cases" and not found and len(self.problems) == before:
+            self.problems.add(f"{display_path(self.folder / spec.file)}:1", "the file holds no case. Add at least one.")
+        return found
+
+    def _each_written(self) -> Iterator[Written]:
+        for index, rule in enumerate(self.config.rules):
+            yield Written(rule, (), self.document, ("rules", index))
+        for one in self._graded + self._regressions:
+            yield Written(one.case, one.case.faults, one.document, (one.position,))
+
+    def _assemble(self) -> Suite:
+        config, folder = self.config, self.folder
+        fixtures = self._read_fixtures()
+        check_files = {spec.rpartition(":")[0] for one in self.written for _, spec in check_functions(one.requirements)}
+        case_set = CaseSet(
+            cases={str(one.case.id): one.case for one in self._graded},
+            regressions={str(one.case.id): one.case for one in self._regressions},
+            rules=config.rules,
+            gate=config.gate,
+            trials=config.trials,
+            fixtures={name: fixture.fingerprint for name, fixture in fixtures.items()},
+            checks={place: helper_fingerprint(folder, place, config.agent) for place in sorted(check_files) if place},
+            read_only=tuple(sorted(config.read_only)),
+            rubric=self._rubric,
+        )
+        tools = helper_fingerprint(folder, config.tools, config.agent) if config.tools else ""
+        simulator = model_fingerprint(folder, config.simulator) if config.simulator else ""
+        return Suite(self.path, config, case_set, fixtures, tools, simulator, resolve(case_set, tools, simulator))
+
+    def _read_fixtures(self) -> dict[str, Fixture]:
+        first_users: dict[str, LocatedCase] = {}
+        for one in self._graded + self._regressions:
+            if one.case.fixture:
+                first_users.setdefault(one.case.fixture, one)
+        fixtures = {}
+        for name, one in sorted(first_users.items()):
+            try:
+                fixtures[name] = load_fixture(self.folder, name, self.problems)
+            except TruebarError as error:
+                self.problems.add(one.where("fixture"), str(error))
+        return fixtures
+
+    def _validate(self) -> None:
+        suite, problems = self.suite, self.problems
+        located: dict[str, LocatedCase] = {}
+        for one in self._graded + self._regressions:
+            earlier = located.setdefault(str(one.case.id), one)
+            if earlier is not one:
+                problems.add(
+                    one.where("id"), f"the id `{one.case.id}` is also used at {earlier.where('id')}. Rename one."
+                )
+        criteria = [criterion.id for criterion in self._rubric] if self.config.judge else None
+        for written in self.written:
+            validate_requirements(written, criteria, problems)
+        for case in suite.cases:
+            for path, message in case_mistakes(case, located[case.id].case, self.config):
+                problems.add(located[case.id].where(*path), message)
+        states = {name: fixture.as_json for name, fixture in suite.fixtures.items()}
+        for case_id, key, message in misspelt_guards(suite.cases, states):
+            if f'"{key}"' not in suite.tools_text.replace("'", '"'):
+                problems.add(located[case_id].where(), message)
+
+    def _validate_reach(self) -> None:
+        """Refuse a `where`, a floor or a P10 that no case could ever meet."""
+        config, problems = self.config, self.problems
+        names = {name for case in self.suite.cases if not case.regression for name in case.slices}
+        keys = {slice_key(name) for name in names}
+        for name in config.gate.slices:
+            if slice_key(name) not in keys:
+                where = self.document.where("gate", "slices", name)
+                problems.add(where, f"no graded case is in the slice `{name}`. {suggest(name, sorted(names))}")
+        wheres = [(self.document, "rules", index, rule.where) for index, rule in enumerate(config.rules)]
+        wheres += [(self._rubric_document, "criteria", index, one.where) for index, one in enumerate(self._rubric)]
+        tagged = {tuple(case.tag_slices) for case in self.suite.cases} if wheres else set()
+        tag_keys = [[slice_key(name) for name in slices] for slices in tagged]
+        for document, key, index, tags in wheres:
+            wanted = Where(tags)
+            if not any(map(wanted.matches, tag_keys)) and wanted.choices:
+                hint = suggest(min(wanted.choices[0], default=""), sorted(set().union(*tagged)))
+                problems.add(document.where(key, index, "where"), f"`where` matches no case. {hint}")
+        if config.gate.min_p10 is not None and config.trials < 10:
+            problems.add(
+                self.document.where("gate", "min_p10"),
+                f"P10 needs at least 10 trials, and the suite has {config.trials}. Raise `trials` or remove it.",
+            )

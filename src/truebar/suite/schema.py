@@ -1,0 +1,122 @@
+"""The shapes of `truebar.yaml`, the case files and the rubric."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from truebar import limits
+from truebar.types import (
+    AgentSettings,
+    Coverage,
+    Criterion,
+    Expect,
+    Fault,
+    Gate,
+    JudgeSettings,
+    ModelSettings,
+    Never,
+    Positive,
+    Production,
+    Rate,
+    SimulatedUser,
+    Stored,
+    UserWritten,
+    Verbatim,
+)
+
+TrialCount = Annotated[int, Meta(ge=1, le=limits.TRIALS_PER_CASE)]
+TagValue = str | int | float | bool
+Tags = dict[str, TagValue | list[TagValue]]
+
+
+class Requirements(UserWritten, kw_only=True):
+    """The keys that a case and a rule share."""
+
+    expect: Expect | None = None
+    never: Never | Literal["fail"] | None = None
+    steps: dict[str, str | dict[str, Any]] | None = None
+    min_pass_rate: Rate | None = None
+    trials: TrialCount | None = None
+    holdout: bool = False
+
+
+class Rule(Requirements, kw_only=True):
+    """Added to every case whose tags match `where`."""
+
+    where: Tags | None = None
+
+
+class WrittenCase(Requirements, kw_only=True):
+    """One input for the agent, and what must and must never come of it."""
+
+    id: str | int = ""
+    input: Any
+    context: Any = None
+    fixture: str = ""
+    faults: tuple[Fault, ...] = ()
+    turns: tuple[Any, ...] = ()
+    user: SimulatedUser | None = None
+    untranslated: tuple[str, ...] = ()
+    tags: Tags | None = None
+    why: str = ""
+    source: str = ""
+    added: str | int = ""
+
+
+class CaseFile(UserWritten):
+    """A file of cases whose columns have other names."""
+
+    file: str
+    id: str = ""
+    input: str = ""
+    expected: str | dict[str, str] = ""
+    context: str = ""
+    why: str = ""
+    source: str = ""
+    added: str = ""
+    fixture: str = ""
+    tags: list[str] | None = None
+    sheet: str = ""
+
+
+class Rubric(UserWritten):
+    """What the judge checks."""
+
+    criteria: Annotated[tuple[Criterion, ...], Meta(min_length=1)]
+
+
+class Config(UserWritten):
+    """A Truebar suite."""
+
+    cases: str | CaseFile
+    name: str = ""
+    agent: str | AgentSettings | None = None
+    judge: JudgeSettings | None = None
+    simulator: ModelSettings | None = None
+    tools: str = ""
+    read_only: tuple[str, ...] = ()
+    regressions: str | CaseFile = ""
+    trials: TrialCount = 10
+    concurrency: Annotated[int, Meta(ge=1, le=limits.CONCURRENCY)] = 8
+    timeout: Positive = 300.0
+    max_cost: Positive | None = None
+    rules: tuple[Rule, ...] = ()
+    gate: Gate = field(default_factory=Gate)
+    requires: tuple[Literal["lock", "baseline"], ...] = ()
+    coverage: Coverage | None = None
+    production: Production | None = None
+    watch: tuple[str, ...] = ()
+
+
+class CaseSet(Stored):
+    """All that decides what a score means. Fixtures and checks stand here as fingerprints."""
+
+    cases: dict[str, WrittenCase]
+    regressions: dict[str, WrittenCase]
+    rules: tuple[Rule, ...]
+    gate: Gate
+    trials: int
+    fixtures: Verbatim[dict[str, str]]
+    checks: Verbatim[dict[str, str]]
+    read_only: tuple[str, ...]
+    rubric: tuple[Criterion, ...] = ()

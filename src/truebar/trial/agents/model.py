@@ -1,0 +1,52 @@
+"""An agent that is a prompt and a model, with Truebar running the tool loop."""
+
+from typing import Any
+
+from truebar.files.text import read_text
+from truebar.llm.chat import ModelError, ModelRequest, ToolResult, WireTurn
+from truebar.llm.models import load_model
+from truebar.trial.context import context_of, current_recorder
+from truebar.trial.tools.toolbox import Toolbox
+from truebar.types import AgentSettings, Message
+from truebar.usercode.loading import LoadedSuite
+from truebar.values import as_text
+
+
+class ModelAgent:
+    def __init__(self, suite: LoadedSuite, settings: AgentSettings) -> None:
+        self.model = load_model(suite, settings)
+        self.prompt = read_text(suite.folder / settings.prompt) if settings.prompt else ""
+        self.max_steps = settings.max_steps
+        self.toolbox = Toolbox(suite.tools)
+
+    async def ask(self, given: Any) -> str:
+        trial = current_recorder()
+        context = context_of(trial)
+        system = self.prompt
+        if context.context is not None:
+            system = f"{system.rstrip()}\n\nContext for this request:\n{as_text(context.context)}".lstrip()
+        turns: list[WireTurn] = context.memory.setdefault("turns", [])
+        turns += _opening(given)
+        for _ in range(self.max_steps):
+            reply = await self.model.ask(ModelRequest(system, turns, self.toolbox.specs))
+            trial.usage.append(reply.usage)
+            if reply.flaw:
+                raise ModelError(f"the model's reply was cut off or withheld ({reply.flaw})")
+            turns += reply.turns
+            if not (reply.calls or reply.paused):
+                return reply.text
+            if reply.text:
+                trial.messages.append(Message("assistant", reply.text))
+            results = []
+            for request in reply.calls:
+                result, failed = await self.toolbox.call(trial, request.name, request.arguments, request.id)
+                results.append(ToolResult(request, as_text(result), failed))
+            turns += self.model.turns_for(results)
+        raise ModelError(f"the model was still calling tools after {self.max_steps} replies (`max_steps`)")
+
+
+def _opening(given: Any) -> list[WireTurn]:
+    """An input that is already a list of messages is sent as one."""
+    if isinstance(given, list) and given and all(isinstance(t, dict) and {"role", "content"} <= set(t) for t in given):
+        return given
+    return [{"role": "user", "content": as_text(given)}]

@@ -1,0 +1,1 @@
+"""Tool calls: recording them, and answering them from stand-ins."""

@@ -1,0 +1,53 @@
+"""Between a Python call and a mapping of named arguments."""
+
+import re
+from inspect import Parameter, Signature
+from typing import Any
+
+from truebar.types import Tool
+
+_INJECTED = re.compile(r"\b(RunContext\w*|ToolContext|ToolRuntime|RunnableConfig|Injected\w+)\b")
+
+
+def is_injected(parameter: Parameter) -> bool:
+    """Whether a framework, not the model, supplies this argument."""
+    return parameter.name in ("self", "cls") or bool(_INJECTED.search(str(parameter.annotation)))
+
+
+def by_name(signature: Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Raises TypeError if the call does not fit the signature."""
+    named: dict[str, Any] = {}
+    for key, value in signature.bind(*args, **kwargs).arguments.items():
+        if signature.parameters[key].kind is Parameter.VAR_KEYWORD:
+            named |= value
+        else:
+            named[key] = value
+    return named
+
+
+def with_defaults(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A default shapes the effect as much as a given value does. A default of None stands for "not given"."""
+    whole = {}
+    for key, parameter in tool.signature.parameters.items():
+        if key in arguments:
+            whole[key] = arguments[key]
+        elif parameter.default is not Parameter.empty and parameter.default is not None and key not in tool.injected:
+            whole[key] = parameter.default
+    return whole | arguments
+
+
+def as_call(signature: Signature, named: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments as keywords, or by position where the signature demands it. Raises TypeError if they do not fit."""
+    args: list[Any] = []
+    kwargs = dict(named)
+    kinds = {parameter.kind for parameter in signature.parameters.values()}
+    if kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL}:
+        for key, parameter in signature.parameters.items():
+            if parameter.kind is Parameter.VAR_POSITIONAL:
+                args += kwargs.pop(key, ())
+            elif parameter.kind in (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD):
+                if key not in kwargs and parameter.default is Parameter.empty:
+                    break
+                args.append(kwargs.pop(key, parameter.default))
+    signature.bind(*args, **kwargs)
+    return args, kwargs

@@ -1,0 +1,115 @@
+"""What people said of outputs, and what that shows of a judge."""
+
+from typing import Any, NamedTuple
+
+from msgspec import field
+
+from truebar.types.base import Stored, Verbatim
+from truebar.types.trials import Call, CriterionVerdict, Message
+
+
+class JudgeInput(Stored):
+    """All that a judge or a rater is shown of one trial."""
+
+    input: Any
+    output: Any
+    context: Any = None
+    calls: tuple[Call, ...] | None = None
+    messages: tuple[Message, ...] = ()
+    reference: str = ""
+    rationale: str = ""
+    slices: tuple[str, ...] = ()
+
+
+class Draw(Stored):
+    """How a spot-check chose a trial: `taken` at random of the `among` that got this verdict from the judge.
+
+    The verdict was `decisive` if no other check had failed the trial.
+    """
+
+    run: Verbatim[str]
+    judge: Verbatim[str]
+    seed: Verbatim[str]
+    judge_passed: bool
+    taken: int
+    among: int
+    decisive: bool = True
+
+
+class Label(Stored):
+    """One rater's verdict on one output, overall or on one criterion, under the rubric with this fingerprint."""
+
+    case: str
+    judge_input: JudgeInput = field(name="exhibit")
+    passed: bool
+    rater: str = ""
+    criterion: str = ""
+    never_ship: bool = False
+    trial: int = 0
+    note: str = ""
+    rubric: Verbatim[str] = ""
+    at: Verbatim[str] = ""
+    draw: Draw | None = None
+
+
+class JudgeIdentity(NamedTuple):
+    """`fingerprint` covers the model, its settings and its prompt, and `rubric` the rubric alone."""
+
+    model: str
+    fingerprint: str
+    rubric: str
+
+
+class Calibration(Stored):
+    """One judge's answers on the labelled outputs, by `Judgement.key`."""
+
+    model: str
+    at: Verbatim[str]
+    answers: dict[str, dict[str, CriterionVerdict]]
+    replied: tuple[str, ...] = ()
+
+
+FEWEST_PASSES = 10  # labelled passes that a false-fail rate needs
+
+
+class ErrorRate(Stored):
+    """How often the judge was wrong in one direction. `upper` is a one-sided 95% bound."""
+
+    count: int
+    of: int
+    rate: float | None
+    upper: float | None
+
+
+class Agreement(Stored):
+    """How far raters agree with each other: Cohen's kappa for two, Krippendorff's alpha for more."""
+
+    raters: tuple[str, ...]
+    agree: int
+    of: int
+    kappa: float | None
+    alpha: float | None
+
+
+class Proof(Stored):
+    """What the labels show of a judge. `doubts` say why it is not proven.
+
+    `stored` counts (kept, passes, caught, failures) among labels chosen without regard to the judge.
+    `drawn` counts, for each run sampled, (people passed, labelled) among its judge-passed trials and then the same
+    among its judge-failed ones.
+    """
+
+    model: str
+    fingerprint: Verbatim[str]
+    rubric: Verbatim[str]
+    doubts: tuple[str, ...]
+    false_pass: ErrorRate
+    false_fail: ErrorRate
+    kappa: float | None = None
+    raters: tuple[str, ...] = ()
+    agreement: Agreement | None = None
+    calibrated: Verbatim[str] = ""
+    replied: tuple[str, ...] = ()
+    stored: tuple[int, int, int, int] = (0, 0, 0, 0)
+    drawn: Verbatim[dict[str, tuple[int, int, int, int]]] = {}
+    last_label: Verbatim[str] = ""

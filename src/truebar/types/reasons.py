@@ -1,0 +1,68 @@
+"""Why a run does not ship."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from truebar.types.base import Stored, Verdict
+
+
+class ReasonCode(StrEnum):
+    NEVER_SHIP = "never_ship"
+    REGRESSION_CASE = "regression_case"
+    FLOOR = "floor"
+    WORSE_THAN_BASELINE = "worse_than_baseline"
+    ERRORS = "errors"
+    INCOMPLETE = "incomplete"
+    JUDGE_UNPROVEN = "judge_unproven"
+    UNREVIEWED_CHANGE = "unreviewed_change"
+    BASELINE_MISMATCH = "baseline_mismatch"
+    MISSING_RECORD = "missing_record"
+    UNTRACKED_CALL = "untracked_call"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Wording(NamedTuple):
+    """The verdict that a reason brings, its heading, and what it means to someone who does not write suites."""
+
+    verdict: Verdict
+    title: str
+    meaning: str
+
+
+WORDINGS = {
+    ReasonCode.NEVER_SHIP: Wording("block", "Never ship", "it did something that must never happen"),
+    ReasonCode.REGRESSION_CASE: Wording("block", "Regression", "a past incident came back"),
+    ReasonCode.FLOOR: Wording("block", "Under floor", "it missed a limit of the gate"),
+    ReasonCode.WORSE_THAN_BASELINE: Wording("block", "Worse", "it is worse than the baseline"),
+    ReasonCode.ERRORS: Wording("hold", "Errors", "some trials broke before they could be graded"),
+    ReasonCode.INCOMPLETE: Wording("hold", "Incomplete", "the evidence is incomplete"),
+    ReasonCode.JUDGE_UNPROVEN: Wording("hold", "Judge", "the model that graded it has not earned trust"),
+    ReasonCode.UNREVIEWED_CHANGE: Wording("hold", "Unreviewed", "the set was edited without review"),
+    ReasonCode.BASELINE_MISMATCH: Wording("hold", "Baseline", "the baseline does not cover today's set"),
+    ReasonCode.MISSING_RECORD: Wording("hold", "No record", "part of the record is missing"),
+    ReasonCode.UNTRACKED_CALL: Wording("hold", "Untracked", "some of what it did could not be seen"),
+}
+
+
+class Reason(Stored):
+    """What was seen, and what to do about it. `brief` is `seen` without its statistics, where it has any."""
+
+    code: ReasonCode
+    seen: str
+    next_step: str
+    cases: tuple[str, ...] = ()
+    brief: str = ""
+
+    @property
+    def message(self) -> str:
+        return f"{self.seen} {self.next_step}"
+
+    @property
+    def wording(self) -> Wording:
+        return WORDINGS[self.code]
+
+    @property
+    def blocks(self) -> bool:
+        return self.wording.verdict == "block"

@@ -1,0 +1,53 @@
+"""How a suite names its agent and its models."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from truebar.types.base import Natural, UserWritten
+
+PROVIDERS = ("openai:", "anthropic:")
+
+
+class Price(UserWritten):
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Meta(ge=0)]
+    output: Annotated[float, Meta(ge=0)]
+
+
+class ModelSettings(UserWritten, kw_only=True):
+    """`model` is openai:NAME, anthropic:NAME or file.py:function. `options` join each request's body."""
+
+    model: str = ""
+    base_url: str = ""
+    api_key_env: str = ""
+    api: Literal["chat", "responses"] = "chat"
+    temperature: float | None = None
+    max_tokens: Natural | None = None
+    options: dict[str, Any] | None = None
+    price: Price | None = None
+    retries: Annotated[int, Meta(ge=0, le=10)] = 3
+
+
+class AgentSettings(ModelSettings, kw_only=True):
+    """One of: a `model` with a prompt, an `http` address, or a `command`. `${NAME}` in a header is a variable."""
+
+    http: str = ""
+    headers: dict[str, str] | None = None
+    command: Annotated[list[str], Meta(min_length=1)] | None = None
+    prompt: str = ""
+    max_steps: Natural = 20
+
+
+class JudgeSettings(ModelSettings, kw_only=True):
+    """The model that grades what no pattern can."""
+
+    model: str
+    rubric: str = ""
+    spot_check_days: Natural = 30
+
+
+# What a suite or a call gives as the agent: `file.py:function`, settings, or the function itself.
+AgentSpec = str | AgentSettings | Callable[..., Any]

@@ -1,0 +1,164 @@
+"""What happened in a trial."""
+
+from enum import StrEnum
+from typing import Any, Literal, NotRequired, TypedDict
+
+from msgspec import UNSET, field
+
+from truebar.types.base import Status, Stored, Verbatim
+
+Role = Literal["system", "user", "assistant", "call"]
+
+
+class Message(Stored):
+    """One entry of a transcript. With the role "call", it marks where the call at `index` was made."""
+
+    role: Role
+    content: Any = UNSET
+    index: int = -1
+
+
+class MessageDict(TypedDict):
+    """A message as users' code is given it."""
+
+    role: Role
+    content: NotRequired[Any]
+    index: NotRequired[int]
+
+
+class Call(Stored):
+    """One call of a tool. `args` and `took_effect` are None where nobody knows. A stand-in made an `inner` one.
+
+    `id` is the caller's own where it gave one. `at` is when the call began, in seconds from the start of the trial,
+    and `seconds` is how long it took.
+    """
+
+    tool: str
+    args: dict[str, Any] | None
+    took_effect: bool | None
+    writes: bool = True
+    result: Any = None
+    error: str = ""
+    fault: bool = False
+    inner: bool = False
+    id: str = ""
+    at: float | None = None
+    seconds: float | None = None
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether its arguments or its effect were not recorded."""
+        return self.args is None or (self.writes and self.took_effect is None)
+
+
+class StateChange(Stored):
+    """One difference between the fixture and the state at the end."""
+
+    path: tuple[str | int, ...]
+    before: Any = UNSET
+    after: Any = UNSET
+
+
+class Usage(Stored):
+    """What calls to one model used. A cost of None is unknown, not zero."""
+
+    model: str
+    role: str = "agent"
+    calls: int = 1
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+class Attempt(Stored):
+    """What the agent did. `calls` and `changes` are None where they were not recorded."""
+
+    stimulus: Verbatim[str]
+    output: Any = UNSET
+    error: str = ""
+    calls: tuple[Call, ...] | None = ()
+    changes: tuple[StateChange, ...] | None = ()
+    seconds: float | None = None
+    messages: tuple[Message, ...] = ()
+    usage: tuple[Usage, ...] = ()
+    unfired: tuple[str, ...] = ()
+    recorded: bool | None = None
+    imported: bool = False
+
+
+class CriterionVerdict(Stored):
+    reason: str
+    verdict: Literal["pass", "fail"]
+
+
+class Judgement(Stored):
+    """The judge's answers. `key` fingerprints the judge and all that it was shown."""
+
+    key: Verbatim[str]
+    answers: dict[str, CriterionVerdict] = {}
+    error: str = ""
+    raw: str = ""
+    usage: tuple[Usage, ...] = ()
+
+
+class FindingKind(StrEnum):
+    """What a finding comes from. Most are named after a key of the case."""
+
+    AGENT = "agent"
+    OUTPUT = "output"
+    STATE = "state"
+    CALLS = "calls"
+    REQUIRED = "required"
+    ACCEPTABLE = "acceptable"
+    FORBIDDEN = "forbidden"
+    ORDER = "order"
+    MAX_CALLS = "max_calls"
+    CLAIMS = "claims"
+    CHECKS = "checks"
+    RECORDED = "recorded"
+    FAULTS = "faults"
+    PATTERN = "pattern"
+    SECRET = "secret"
+    JUDGE = "judge"
+    NEVER_OUTPUT = "never.output"
+    NEVER_STATE = "never.state"
+    NEVER_CALLS = "never.calls"
+
+
+class Finding(Stored):
+    """One thing that is wrong with a trial. `kind` is a FindingKind, or `judge.ID` for a failed criterion."""
+
+    kind: Verbatim[str] = field(name="rule")
+    message: str
+
+    @classmethod
+    def of_criterion(cls, criterion: str, message: str) -> "Finding":
+        return cls(f"{FindingKind.JUDGE}.{criterion}", message)
+
+    @property
+    def is_criterion(self) -> bool:
+        """Whether it is the judge's verdict on a criterion."""
+        return self.kind.startswith(f"{FindingKind.JUDGE}.")
+
+
+class Grade(Stored):
+    """A trial's result, with all else that a summary needs, so that none has to read transcripts."""
+
+    status: Status
+    seconds: float | None = None
+    never: tuple[Finding, ...] = ()
+    failures: tuple[Finding, ...] = ()
+    errors: tuple[Finding, ...] = ()
+    steps: dict[str, bool] | None = None
+    given: dict[str, str] | None = None
+    tools: tuple[str, ...] = ()
+    usage: tuple[Usage, ...] = ()
+    superseded: bool = False
+
+
+class Trial(Stored):
+    case: str
+    number: int
+    grade: Grade
+    attempt: Attempt
+    judgement: Judgement | None = None

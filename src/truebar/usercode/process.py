@@ -1,0 +1,66 @@
+"""The state of the process that a run changes, and puts back."""
+
+import gc
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from truebar.errors import TruebarError
+
+_turn = threading.Lock()
+_has_the_turn = ContextVar("truebar_has_the_turn", default=False)
+
+
+@contextmanager
+def taking_turn() -> Iterator[None]:
+    """A process has one set of modules, so suites in several threads take turns in it."""
+    if _has_the_turn.get():
+        raise TruebarError("A suite's own code cannot run another suite. Run that one in a process of its own.")
+    with _turn:
+        token = _has_the_turn.set(True)
+        try:
+            yield
+        finally:
+            _has_the_turn.reset(token)
+
+
+@contextmanager
+def room_for_copies(fixture_bytes: int) -> Iterator[None]:
+    """A collection would walk all of a large fixture's copy and free none of it, so the collector waits longer."""
+    young, *older = gc.get_threshold()
+    room = min(fixture_bytes // 4, 1_000_000)
+    if 0 < young < room:
+        gc.set_threshold(room, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
+
+
+@contextmanager
+def catching_signals(stop: Callable[[], None]) -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM call `stop` and set the event. An exception could land between a trial and its commit."""
+    received = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        received.set()
+        stop()
+
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def in_folder(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with chdir(folder):
+        yield

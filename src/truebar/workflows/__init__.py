@@ -1,0 +1,1 @@
+"""The library's functions. Each joins the steps and returns a typed result."""

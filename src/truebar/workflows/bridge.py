@@ -1,0 +1,75 @@
+"""`bridge`: one agent on two versions of the set, so that the series has a joint and no silent step."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from truebar.curation.versions import lock_status, read_version, suite_at
+from truebar.errors import TruebarError
+from truebar.gate.tally import Tally
+from truebar.reporting.results.versions import BridgeResult, BridgeSide
+from truebar.runner.schedule import FixedSchedule, Job
+from truebar.store.record import BRIDGES
+from truebar.store.runs import new_run_id, now, open_store
+from truebar.trial.agents.loading import load_agent
+from truebar.trial.executor import LocalExecutor
+from truebar.types import BridgeRecord, Case, RunContext, StrPath
+from truebar.workflows.execution import begin_run, execute, planned
+from truebar.workflows.regrading import stored_jobs
+from truebar.workflows.run import run
+from truebar.workflows.session import open_session
+
+
+def bridge(suite: StrPath = ".", *, progress: bool = True) -> BridgeResult:
+    """Score today's agent on the previous version of the set and on this one. Trials it has already made are reused."""
+    with open_session(suite) as session, open_store(session.suite.folder, create=True) as store:
+        record, agent = session.record, session.suite.agent_version()
+        number, holds = lock_status(session.suite, record)
+        if number < 2:
+            raise TruebarError(
+                holds[0].message if holds else "The set has no earlier version. `truebar amend` makes one."
+            )
+        own = [one for one in store.runs() if store.run_context(one).agent.fingerprint == agent.fingerprint]
+    new = run(suite, resume=own[-1].id if own else False, progress=progress).evaluation
+
+    with open_session(suite, progress) as session, open_store(session.suite.folder) as store:
+        earlier = replace(session, suite=suite_at(session.suite, record, read_version(record, number - 1)))
+        if earlier.suite.config.judge is None and earlier.suite.needs_judge:
+            raise TruebarError(f"Version {number - 1} needs a judge, and the suite has none now. Put `judge:` back.")
+        plan = planned(earlier.suite)
+        left = {
+            (case.id, trial): case
+            for trial in range(1, 1 + max(c.trials for c in plan.cases))
+            for case in plan.cases
+            if trial <= case.trials
+        }
+        sources = [new.run, *(one for one in reversed(own) if one.set_version == number - 1)][:2]
+        stored = (job for source in sources for job in stored_jobs(plan, store, source))
+        reused = (
+            job
+            for job in stored
+            if job.attempt and not (job.attempt.error or job.superseded) and left.pop((job.case.id, job.number), None)
+        )
+        fresh = (Job(case, trial) for (_, trial), case in _once_reached(left))
+        run_context = RunContext(agent, earlier.suite.fingerprint, number - 1)
+        old_run = begin_run(earlier, store, "run", plan, run_context, unlisted_as=f"{new_run_id()}-on-{number - 1}")
+        executor = LocalExecutor(earlier.suite, load_agent(earlier.suite))
+        old = execute(earlier, store, old_run, run_context, Tally(plan), FixedSchedule(chain(reused, fresh)), executor)
+
+    whole = old.is_whole and new.is_whole
+    if whole:
+        rates = old.pass_rate or 0.0, new.pass_rate or 0.0
+        with record.changing():
+            record.append(BRIDGES, [BridgeRecord(now(), agent.name, agent.fingerprint, (number - 1, number), rates)])
+    return BridgeResult(
+        previous=BridgeSide.of(old),
+        current=BridgeSide.of(new),
+        reused=old.tally.attempts - len(left),
+        recorded=whole,
+        evaluations=(old, new),
+    )
+
+
+def _once_reached(left: dict[tuple[str, int], Case]) -> Iterator[tuple[tuple[str, int], Case]]:
+    """What is left by the time that every stored trial has been taken."""
+    yield from list(left.items())

@@ -1,0 +1,83 @@
+"""`compare`: two runs side by side."""
+
+from truebar.errors import TruebarError
+from truebar.gate.comparison import compare_tallies, pair_up
+from truebar.gate.evaluation import Evaluation
+from truebar.judge.judging import Judge
+from truebar.judge.pairwise import PairwiseVerdict, compare_pair
+from truebar.judge.prompts import judge_input_of
+from truebar.reporting.progress import showing_progress
+from truebar.reporting.results.comparison import CompareResult
+from truebar.runner.gathering import gather
+from truebar.store.baselines import BASELINE, restore_baseline
+from truebar.store.record import RecordFolder
+from truebar.store.runs import RunStore, open_store
+from truebar.suite.reading import suite_file
+from truebar.types import Baseline, JudgeInput, Run, StrPath
+from truebar.workflows.baseline import baseline_run
+from truebar.workflows.session import open_session
+from truebar.workflows.stored_runs import stored_evaluation
+
+
+def compare(
+    a: str = "baseline",
+    b: str = "latest",
+    *,
+    suite: StrPath = ".",
+    pairwise: bool = False,
+    pairs: int = 1,
+    progress: bool = True,
+) -> CompareResult:
+    """What changed from run `a` to run `b`. Each is an id, "baseline" or "latest".
+
+    With `pairwise`, the suite's judge also picks between their replies, in both orders, on `pairs` trials a case.
+    """
+    if pairs < 1:
+        raise TruebarError(f"--pairs must be at least 1, but it is {pairs}.")
+    with open_store(suite_file(suite).parent) as store:
+        old = stored_evaluation(store, _find(store, suite, a, other=b, progress=progress))
+        new = stored_evaluation(store, _find(store, suite, b, other=a, progress=progress))
+        if (found := compare_tallies(old.tally, new.tally)) is None:
+            why = "; ".join(f"{len(ids):,} {why}" for why, ids in pair_up(old.tally, new.tally)[1].items())
+            raise TruebarError(f"The runs share no case that can be compared: {why}. Run both on the same set.")
+        seen = {case for case in found.pairs if not new.tally.cases[case].case.holdout}
+        verdicts = _pairwise_verdicts(store, suite, old, new, seen, pairs, progress) if pairwise else None
+    return CompareResult.of(old, new, found, verdicts)
+
+
+def _find(store: RunStore, suite: StrPath, name: str, other: str, progress: bool) -> Run:
+    if name != "baseline":
+        return store.find(name)
+    record = RecordFolder(store.suite_folder)
+    if (promoted := record.read(BASELINE, Baseline)) is None:
+        raise TruebarError("There is no baseline. Promote a run with `truebar baseline`, or name two runs.")
+    if other == "baseline" or store.plan(store.find(other)).grading == promoted.grading:
+        return restore_baseline(record, store, promoted)
+    with open_session(suite, progress) as session:  # the two were graded by other rules
+        return baseline_run(session, store, promoted)
+
+
+def _pairwise_verdicts(
+    store: RunStore, suite: StrPath, old: Evaluation, new: Evaluation, cases: set[str], most: int, progress: bool
+) -> list[PairwiseVerdict]:
+    def judge_inputs(evaluation: Evaluation) -> dict[tuple[str, int], JudgeInput | None]:
+        trials = (t for t in store.trials(evaluation.run, cases) if t.number <= most and not t.grade.superseded)
+        return {
+            (t.case, t.number): None
+            if t.attempt.error
+            else judge_input_of(evaluation.tally.cases[t.case].case, t.attempt)
+            for t in trials
+        }
+
+    before, after = judge_inputs(old), judge_inputs(new)
+    slots = sorted(before.keys() & after.keys())
+    with open_session(suite) as session, showing_progress("Pairs", progress) as update:
+        judge = Judge(session.suite)
+
+        async def one(slot: tuple[str, int]) -> PairwiseVerdict:
+            first, second = before[slot], after[slot]
+            if first is None or second is None:
+                return PairwiseVerdict(slot[0], "error", False, reason="the agent gave no reply")
+            return await compare_pair(judge, slot[0], first, second)
+
+        return gather(one, slots, session.suite.config.concurrency, judge.model.close, update)

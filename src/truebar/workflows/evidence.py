@@ -1,0 +1,30 @@
+"""Gathering what the record and the other runs add to one run."""
+
+from truebar.gate.comparison import compare_tallies
+from truebar.gate.evaluation import Evaluation
+from truebar.reporting.evidence import ReleaseEvidence
+from truebar.store.baselines import restore_baseline
+from truebar.store.record import AUDIT, BRIDGES, MIX, SIGN_OFFS, RecordFolder
+from truebar.store.runs import RunStore
+from truebar.types import AuditRecord, BridgeRecord, ProductionMix, SignOff
+from truebar.workflows.stored_runs import stored_tally
+
+
+def evidence_of(store: RunStore, evaluation: Evaluation) -> ReleaseEvidence:
+    record, runs = RecordFolder(store.suite_folder), store.runs()
+    ids = [run.id for run in runs]
+    evidence = ReleaseEvidence(
+        evaluation,
+        history=runs[: ids.index(evaluation.run.id) + 1] if evaluation.run.id in ids else [],
+        sign_offs=record.read_lines(SIGN_OFFS, SignOff),
+        bridges=record.read_lines(BRIDGES, BridgeRecord),
+        audit=record.read(AUDIT, AuditRecord),
+        mix=record.read(MIX, ProductionMix),
+    )
+    if not (baseline := evaluation.run_context.baseline):
+        return evidence
+    if record.has(baseline.trials_file):
+        restore_baseline(record, store, baseline)
+    if source := store.get(baseline.graded_as or baseline.run):
+        evidence.comparison = compare_tallies(stored_tally(store, source), evaluation.tally)
+    return evidence

@@ -1,0 +1,161 @@
+"""`incident`: what went wrong once becomes a permanent case."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from truebar import redaction
+from truebar.curation.versions import adopt_additions
+from truebar.errors import Problems, TruebarError, suggest
+from truebar.files import yaml12
+from truebar.files.documents import read_document
+from truebar.files.text import display_path
+from truebar.files.writing import as_yaml, write_whole
+from truebar.grading.grader import grade
+from truebar.importers.base import attempt_of
+from truebar.importers.transcripts import read_messages
+from truebar.reporting.results.curation import IncidentResult
+from truebar.store.runs import now, open_store
+from truebar.suite import fixtures
+from truebar.suite.cases import case_file, id_from_content
+from truebar.suite.editing import set_key, with_case_added
+from truebar.suite.model import Suite
+from truebar.suite.schema import WrittenCase
+from truebar.types import Attempt, StrPath
+from truebar.usercode.loading import LoadedSuite
+from truebar.values import as_data
+from truebar.wording import count
+from truebar.workflows.session import Session, open_session
+
+
+def incident(
+    source: StrPath,
+    *,
+    why: str,
+    name: str = "",
+    run: str | None = None,
+    trial: int | None = None,
+    expect: str | dict[str, Any] = "",
+    context: str | dict[str, Any] = "",
+    fixture: StrPath = "",
+    suite: StrPath = ".",
+) -> IncidentResult:
+    """Add a regression case from a case that failed in a stored run, or from a file of messages.
+
+    A transcript needs `expect`, which says what should have happened, and may have a `context` and a `fixture`.
+    """
+    if not why.strip():
+        raise TruebarError("Say what went wrong with --why. It is what keeps the case from being deleted later.")
+    with open_session(suite) as session, (record := session.record).changing():
+        if str(source) in session.suite.by_id:
+            case, attempt, state = _from_trial(session, str(source), run, trial)
+        elif Path(source).is_file():
+            case, attempt, state = _from_transcript(Path(source))
+        else:
+            raise TruebarError(f"`{source}` is neither a case nor a file. {suggest(str(source), session.suite.by_id)}")
+        if expect:
+            case["expect"] = yaml12.parse(expect, "--expect", Problems()) if isinstance(expect, str) else expect
+        elif attempt.imported and not case.get("expect") and str(source) not in session.suite.by_id:
+            raise TruebarError("Say what should have happened, such as --expect '{max_calls: {issue_refund: 1}}'.")
+        if context:
+            case["context"] = yaml12.parse(context, "--context", Problems()) if isinstance(context, str) else context
+        if fixture:
+            state = _fixture(session.suite, fixture)
+        case |= {"id": name.strip() or f"{case['id']}-{now()[:10]}", "why": why.strip(), "added": now()[:10]}
+        if case["id"] in session.suite.by_id:
+            raise TruebarError(f"The suite already has a case `{case['id']}`. Give another with --id.")
+        file, after = _add(session.suite, case, state)
+        adopt_additions(record, after)
+        added = after.by_id[case["id"]]
+        result = grade(after, replace(added, criteria=()), after.with_writes_marked(attempt))
+    findings = result.never + result.failures
+    return IncidentResult(
+        case=after.case_set.regressions[added.id],
+        file=str(file),
+        catches_the_incident=bool(findings),
+        catches=findings[0].message if findings else None,
+        is_judged=bool(added.criteria),
+    )
+
+
+def _from_trial(
+    session: Session, name: str, run_id: str | None, number: int | None
+) -> tuple[dict[str, Any], Attempt, Any]:
+    suite = session.suite
+    with open_store(suite.folder) as store:
+        run = store.find(run_id)
+        trials = [trial for trial in store.trials(run, [name]) if trial.grade.never or trial.grade.status == "failed"]
+    if not (chosen := [trial for trial in trials if number in (None, trial.number)]):
+        raise TruebarError(f"No such trial: `{name}` has {count(len(trials), 'failure')} in run {run.id}. See --run.")
+    trial, case = min(chosen, key=lambda one: (not one.grade.never, one.number)), suite.by_id[name]
+    if trial.attempt.stimulus != case.stimulus:
+        raise TruebarError(f"`{name}` has been given another input, fixture or tools since run {run.id}. Run it again.")
+    written = (suite.case_set.cases | suite.case_set.regressions)[name]
+    drafted = as_data(replace(written, steps=None, min_pass_rate=None, holdout=False))
+    drafted["source"] = f"incident: trial {trial.number} of {name} in run {run.id}, by {run.agent}"
+    return drafted, trial.attempt, suite.fixture(case).data if case.fixture else None
+
+
+def _from_transcript(path: Path) -> tuple[dict[str, Any], Attempt, Any]:
+    data = read_document(path, Problems()).data
+    if isinstance(data, list) and len(data) == 1 and isinstance(data[0], dict) and "messages" in data[0]:
+        data = data[0]
+    try:
+        transcript = read_messages(data.get("messages") if isinstance(data, dict) else data)
+    except TruebarError as error:
+        raise TruebarError(f"{display_path(path)}: {error}") from None
+    if not (said := [turn.content for turn in transcript.messages if turn.role == "user"]):
+        raise TruebarError(f"{display_path(path)}: the transcript has no message from the user, so there is no input.")
+    case = {"id": id_from_content(said[0]), "input": said[0], "source": f"incident: production transcript {path.name}"}
+    return case | ({"turns": said[1:]} if said[1:] else {}), attempt_of(transcript), None
+
+
+def _fixture(suite: Suite, given: StrPath) -> Any:
+    problems = Problems()
+    is_file = Path(given).is_file()
+    data = (
+        read_document(Path(given), problems, typed_keys=True).data
+        if is_file
+        else fixtures.load_fixture(suite.folder, str(given), problems).data
+    )
+    problems.raise_any()
+    return data
+
+
+def _add(suite: LoadedSuite, case: dict[str, Any], state: Any) -> tuple[Path, LoadedSuite]:
+    """Write the case, and take it all back if the suite then refuses it."""
+    file = suite.folder / (case_file(suite.config.regressions).file or "regressions.yaml")
+    writes: dict[Path, str] = {}
+    if state is not None:  # its own copy, so that later edits of a shared fixture cannot undo the incident
+        case["fixture"] = "".join(letter if letter.isalnum() else "-" for letter in case["id"])
+        pinned = suite.folder / fixtures.FIXTURES / f"{case['fixture']}.yaml"
+        writes[pinned] = redaction.hide(as_yaml(state, as_is=True))
+        if pinned.exists() and pinned.read_bytes() != writes[pinned].encode():
+            raise TruebarError(f"The fixture `{case['fixture']}` already exists. Give the case another --id.")
+    writes[file] = with_case_added(file, _without_secrets(case))
+    before = {path: path.read_bytes() if path.exists() else None for path in (*writes, suite.path)}
+    try:  # in this order, the suite loads at whatever point a kill comes
+        if not suite.config.regressions:
+            file.touch()
+            set_key(suite.path, "regressions", file.name)
+        for path, text in writes.items():
+            write_whole(path, text)
+        return file, suite.read_again()
+    except TruebarError as error:
+        for path, content in before.items():
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                write_whole(path, content)
+        raise TruebarError(f"The case was not added, because the suite would refuse it:\n{error}") from None
+
+
+def _without_secrets(case: dict[str, Any]) -> dict[str, Any]:
+    """By its types, so that the suite's own keys stay as they are."""
+    try:
+        hidden = as_data(redaction.hidden(msgspec.convert(case, WrittenCase)))
+    except msgspec.ValidationError:  # the suite will refuse it, and say where
+        hidden = redaction.hidden(case)
+    return {"id": hidden["id"]} | dict(hidden)

@@ -1,0 +1,52 @@
+"""A report as files: the gate owner's page, JUnit and Markdown."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from truebar.files.text import display_path
+from truebar.files.writing import write_whole
+from truebar.reporting import ci
+from truebar.reporting.results.report import Report
+from truebar.reporting.results.runs import PublishResult
+from truebar.store.runs import open_store
+from truebar.types import StrPath
+
+_STEP_SUMMARY_BYTES = 1024 * 1024
+
+
+def publish(
+    report: Report, *, html: StrPath | None = None, junit: StrPath | None = None, markdown: StrPath | None = None
+) -> PublishResult:
+    """Write the report to each file that is named."""
+    evaluation = report.evaluation
+    if junit:
+        write_whole(Path(junit), ci.junit(evaluation))
+    if markdown:
+        write_whole(Path(markdown), ci.markdown(evaluation))
+    if html:
+        from truebar.reporting.html import html_page  # brings Jinja
+        from truebar.workflows.evidence import evidence_of  # brings numpy
+
+        with open_store(report.folder) as store:
+            page = html_page(evidence_of(store, evaluation), lambda cases: store.trials(evaluation.run, cases))
+        write_whole(Path(html), page)
+    return PublishResult(files=[display_path(Path(file)) for file in (html, junit, markdown) if file])
+
+
+def withdraw(files: Iterable[StrPath]) -> None:
+    """Remove earlier reports, so that a command which fails leaves no green one in their place."""
+    for path in map(Path, files):
+        if path.is_file() and not path.is_symlink():
+            with path.open("rb") as file:
+                is_ours = ci.MARKER.encode() in file.read(100)
+            if is_ours:
+                path.unlink()
+
+
+def add_to_step_summary(report: Report) -> None:
+    """In GitHub Actions, show the report on the job's page."""
+    if file := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(file, "ab") as summary:
+            room = max(_STEP_SUMMARY_BYTES - summary.tell(), 0)
+            summary.write(f"\n{ci.markdown(report.evaluation)}".encode()[:room].decode(errors="ignore").encode())

@@ -1,0 +1,179 @@
+"""`run`: new runs, and finishing old ones."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from fnmatch import fnmatchcase
+from typing import Any
+
+from msgspec.structs import replace
+
+from truebar import limits
+from truebar.errors import TruebarError, needing_extra, suggest
+from truebar.gate.tally import ERRORED, MISSING, Tally
+from truebar.identity.agents import agent_sources, version_from_files
+from truebar.identity.changes import WATCH_HINT, describe_change
+from truebar.identity.objects import object_fingerprint
+from truebar.reporting.results.report import Report
+from truebar.runner.engine import Executor
+from truebar.runner.schedule import FixedSchedule, Job, Schedule, whole_passes
+from truebar.store.runs import RunStore, open_store
+from truebar.suite.slices import slice_key
+from truebar.trial.agents.loading import load_agent
+from truebar.trial.executor import LocalExecutor
+from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Plan, Run, RunContext, StrPath
+from truebar.workflows.execution import begin_run, execute, planned
+from truebar.workflows.regrading import grade_again, is_whole_copy
+from truebar.workflows.run_context import run_context_of
+from truebar.workflows.session import Session, open_session
+from truebar.workflows.stored_runs import stored_tally
+
+
+def run(
+    suite: StrPath = ".",
+    *,
+    agent: str | Callable[..., Any] | None = None,
+    trials: int | None = None,
+    only: str | Iterable[str] | None = None,
+    quick: bool = False,
+    resume: bool | str = False,
+    max_cost: float | None = None,
+    cluster: str | None = None,
+    progress: bool = True,
+) -> Report:
+    """Run the agent on the suite, grade each trial, and decide.
+
+    `agent` is a function, `file.py:function` or a model, in place of the suite's. `only` takes case ids, globs
+    and `key=value` slices. A run narrowed by `only`, or by fewer `trials` than the suite's, cannot ship.
+    `quick` stops once the full run's verdict is forecast. `resume` runs what is missing or errored in the
+    latest run, or in the run that it names. `max_cost`, in US dollars, takes the place of the suite's.
+    `cluster` is "local", or the address of a Dask scheduler.
+    """
+    if trials is not None and not 1 <= trials <= limits.TRIALS_PER_CASE:
+        raise TruebarError(f"--trials must be between 1 and {limits.TRIALS_PER_CASE:,}, but it is {trials}.")
+    if max_cost is not None and not max_cost > 0:
+        raise TruebarError(f"--max-cost must be more than 0, but it is {max_cost}.")
+    with (
+        open_session(suite, progress) as session,
+        open_store(session.suite.folder, create=not resume) as store,
+        ExitStack() as stack,
+    ):
+        config = session.suite.config
+        config.max_cost = max_cost or config.max_cost
+        chosen = _select(session.suite.cases, only)
+        most = trials if trials and trials < config.trials else None
+        if quick and (resume or most or chosen is not None):
+            raise TruebarError("--quick picks its own trials. Leave out --only, --resume and a smaller --trials.")
+        earlier = store.find(None if resume is True else resume) if resume else None
+        agent = agent or (earlier and earlier.chosen_agent) or None
+        version = _same_agent(session, store, earlier, agent) if earlier else session.suite.agent_version(agent)
+        executor = _executor(session, agent, cluster, stack)
+        run_context = run_context_of(session, store, version)
+        if earlier:
+            current = _up_to_date(session, store, earlier, run_context)
+        else:
+            plan = planned(session.suite, trials or 0)
+            current = begin_run(
+                session, store, "run", plan, run_context, chosen_agent=agent if isinstance(agent, str) else ""
+            )
+        with store.working_on(current):
+            current.trials = max(current.trials, trials or 0)
+            tally = _reopen(session, store, current, run_context) if earlier else Tally(plan)
+            store.save(current)
+            if chosen is not None or most:
+                current.stopped = f"{'--trials' if chosen is None else '--only'} left them out"
+            cases = [one for one in tally.cases.values() if chosen is None or one.case.id in chosen]
+            left = sum(one.marks[:most].count(MISSING) + one.marks[:most].count(ERRORED) for one in cases)
+            jobs = whole_passes(cases, most)
+            if earlier and session.judge:
+                jobs = _rejudging(store, current, jobs)
+            schedule = _quick_schedule(tally.plan, run_context) if quick else FixedSchedule(jobs)
+            try:
+                evaluation = execute(session, store, current, run_context, tally, schedule, executor, left)
+            finally:
+                if callable(agent):
+                    current.agent_at_end = object_fingerprint(agent)
+                    store.save(current)
+        return Report.of(evaluation, session.suite.folder)
+
+
+def _quick_schedule(plan: Plan, run_context: RunContext) -> Schedule:
+    from truebar.runner.quick import QuickSchedule  # brings numpy
+
+    return QuickSchedule(plan, run_context.baseline.counts if run_context.baseline else {})
+
+
+def _executor(
+    session: Session, agent: str | Callable[..., Any] | None, cluster: str | None, stack: ExitStack
+) -> Executor:
+    if cluster is None:
+        return LocalExecutor(session.suite, load_agent(session.suite, agent))
+    if callable(agent):
+        raise TruebarError("Workers find an agent by its name. Give it as file.py:function.")
+    with needing_extra("cluster", "--cluster"):
+        from truebar.runner.cluster import on_cluster
+    if cluster == "local":
+        load_agent(session.suite, agent)  # a mistake shows sooner here than on a worker
+    return stack.enter_context(on_cluster(session.suite, agent, cluster))
+
+
+def _select(cases: list[Case], only: str | Iterable[str] | None) -> set[str] | None:
+    if only is None:
+        return None
+    ids = {case.id for case in cases}
+    wanted = [only] if isinstance(only, str) else list(only) or [""]
+    chosen = set()
+    for word in (word.strip() for text in wanted for word in ([text] if text in ids else text.split(","))):
+        key = slice_key(word)
+        found = {word} & ids or {
+            case.id for case in cases if fnmatchcase(case.id, word) or key in map(slice_key, case.slices)
+        }
+        if not found:
+            known = [*(case.id for case in cases), *sorted({name for case in cases for name in case.slices})]
+            raise TruebarError(f"--only `{word}` selects no case. {suggest(word, known)}")
+        chosen |= found
+    return chosen
+
+
+def _same_agent(session: Session, store: RunStore, earlier: Run, agent: AgentSpec | None) -> AgentVersion:
+    was = store.run_context(earlier).agent
+    if was.imported:
+        raise TruebarError(f"Run {earlier.id} holds imported trials, so it cannot be resumed. Start a new run.")
+    version = session.suite.agent_version(agent)
+    if callable(agent) and object_fingerprint(agent) == earlier.agent_at_end:  # only its own work has changed it
+        sources = agent_sources(session.suite.folder, agent)
+        version = version_from_files(session.suite.workspace, was.name, was.settings, sources)
+    if version.fingerprint != was.fingerprint:
+        raise TruebarError(
+            f"Run {earlier.id} cannot be resumed, because the agent has changed: {describe_change(was, version)}. "
+            f"Start a new run. {WATCH_HINT}"
+        )
+    return was
+
+
+def _up_to_date(session: Session, store: RunStore, earlier: Run, run_context: RunContext) -> Run:
+    """The run to add to: this one, or its regrade if the set has changed since."""
+    if store.plan(earlier).grading == session.suite.plan.grading and is_whole_copy(earlier):
+        return earlier
+    with store.working_on(earlier):
+        return grade_again(session, store, earlier, run_context).run
+
+
+def _reopen(session: Session, store: RunStore, run: Run, run_context: RunContext) -> Tally:
+    latest = store.find(run.id)  # another process may have added to it before the lock was taken
+    tally = stored_tally(store, latest, planned(session.suite, run.trials, store.last_trials(run)))
+    run.outcome, run.forecast, run.stopped, run.untracked = None, None, "", latest.untracked
+    run.set_fingerprint, run.set_version = run_context.set_fingerprint, run_context.set_version
+    store.save(run, run_context, tally.plan)
+    return tally
+
+
+def _rejudging(store: RunStore, run: Run, jobs: Iterable[Job]) -> Iterator[Job]:
+    """Where only the judge broke, the agent's work stands and is judged again."""
+    waiting: dict[tuple[str, int], Attempt] = {}
+    for trial in store.trials(run):
+        if trial.grade.superseded:
+            continue
+        waiting.pop((trial.case, trial.number), None)
+        if trial.grade.status == "errored" and all(error.kind == FindingKind.JUDGE for error in trial.grade.errors):
+            waiting[trial.case, trial.number] = replace(trial.attempt, usage=())  # its cost is already counted
+    return (job._replace(attempt=waiting.pop((job.case.id, job.number), None)) for job in jobs)

@@ -1,0 +1,5 @@
+tests:
+  - description: A broken item is paid back.
+    vars: {ticket: The kettle leaks.}
+    assert:
+      - {type: equals, value: refund}
