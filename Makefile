@@ -51,7 +51,7 @@ lock:
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
-.venv-lowest/installed: pyproject.toml
+.venv-lowest/installed: pyproject.toml Makefile
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(LOWEST)/python -m pip install --quiet uv pytest pytest-xdist hypothesis openpyxl markdown-it-py
 	$(LOWEST)/uv pip install --quiet --python $(LOWEST)/python --compile-bytecode --resolution lowest-direct --editable ".[all]"

@@ -96,6 +96,14 @@ def encode(record: Any) -> bytes:
     return data
 
 
+def encode_all(records: list[Any]) -> list[bytes]:
+    """Like `encode`, with one search for the whole list."""
+    encoded = list(map(msgspec.json.encode, records))
+    secrets = _secrets.current().encoded
+    joined = b"".join(encoded) if secrets else b""
+    return list(map(encode, records)) if any(secret in joined for secret in secrets) else encoded
+
+
 def restore(record: T) -> tuple[T, list[str]]:
     """Put secrets back for grading. Also names those that this environment lacks."""
     data = msgspec.json.encode(record)

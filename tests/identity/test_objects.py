@@ -2,6 +2,9 @@
 
 import dataclasses
 import functools
+import logging
+import re
+import types
 
 import pytest
 
@@ -48,7 +51,25 @@ class Bot:
         return self.word
 
 
+class Settings(dict):
+    def __init__(self, word):
+        self.word = word
+
+    def __call__(self, text):
+        return self.word
+
+
+def with_a_settings_module(word):
+    settings = types.ModuleType("settings")
+    settings.__file__, settings.WORD = __file__, word
+    return lambda text: settings.WORD
+
+
 MAKERS = {
+    "an empty dict's attribute": Settings,
+    "a module's variable": with_a_settings_module,
+    "a built-in method": lambda word: {"x": word}.get,
+    "a long regex": lambda word: functools.partial(re.compile("q" * 400 + f"|[^{word}]").sub, "x"),
     "a dict": over_a_dict,
     "a function": over_a_function,
     "a partial": lambda word: functools.partial(answer, word),
@@ -81,14 +102,20 @@ def test_a_frameworks_agent_is_known_by_its_prompt(suite):
 
 
 def test_what_an_agent_notes_as_it_works_is_no_change_but_an_edit_is(suite):
-    asked, config = [], {"word": "x"}
+    asked, config, log = [], {"word": "x"}, logging.getLogger("shop")
 
     def agent(text):
         asked.append(text)
+        log.debug(text)
         return config["word"]
 
     suite.make(ECHO, trials=3).run(agent=agent, trials=1)
+    logging.getLogger("another")
     assert suite.run(agent=agent, trials=2, resume=True).trials.passed == 2
     config["word"] = "X"
     with pytest.raises(truebar.TruebarError, match="agent has changed"):
         suite.run(agent=agent, resume=True)
+
+
+def test_an_agent_that_is_false_is_still_the_agent(suite):
+    assert suite.make(ECHO).run(agent=Settings("y")).verdict == "block"

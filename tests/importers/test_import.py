@@ -113,3 +113,9 @@ def test_unrecorded_arguments_excuse_only_what_rests_on_that_tool(suite, expect,
     trial = {"messages": openai("search", "ok", arguments=None), "output": "After a search, I refunded it."}
     suite.make({"expect": expect}, read_only=["search"])
     assert truebar.import_run(lines(suite, trial), suite=suite.path).verdict == verdict
+
+
+def test_a_check_on_arguments_that_were_not_recorded_is_an_error(suite):
+    suite.make({"expect": {"checks": [{"no_invented_field": {"at": "calls.*.args.customer", "source": "input"}}]}})
+    trial = {"messages": openai("search", "ok", arguments=None), "output": "x"}
+    assert truebar.import_run(lines(suite, trial), suite=suite.path).trials.errored == 1

@@ -26,6 +26,14 @@ HEAVY = {
     "truebar.trial.agents.outside",
     "truebar.trial.tools",
 }
+# Features that a plain run does not use.
+HEAVY |= {
+    "truebar.judge.judging",
+    "truebar.gate.proof",
+    "truebar.workflows.proof",
+    "truebar.curation.versions",
+    "truebar.workflows.baseline",
+}
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")
 

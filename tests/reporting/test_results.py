@@ -114,3 +114,9 @@ def test_a_secret_that_spells_one_of_truebars_own_words_changes_only_users_value
     suite.edit("agent.py", "refund('A')", "replace('A')")
     assert suite.cli("run", "--json", env=env).data["reasons"][0]["code"] == "never_ship"
     assert suite.cli("report", "--json").data["reasons"][0]["code"] == "never_ship"
+
+
+def test_a_report_in_place_of_its_id_is_named_as_the_mistake(suite):
+    report = suite.make(ECHO).run()
+    with pytest.raises(truebar.TruebarError, match=r"report\.run\.id"):
+        truebar.report(report.run, suite=suite.path)

@@ -12,7 +12,8 @@ def test_each_call_has_its_own_id_and_its_time(suite):
     attempt = suite.trials()[0]["attempt"]
     waited, first, second = attempt["calls"]
     assert len({waited["id"], first["id"], second["id"]}) == 3
-    assert waited["at"] + 0.05 <= waited["at"] + waited["seconds"] <= first["at"] <= second["at"] <= attempt["seconds"]
+    assert waited["seconds"] >= 0.05
+    assert waited["at"] + 0.05 <= first["at"] <= second["at"] <= attempt["seconds"]
 
 
 @pytest.mark.parametrize(

@@ -144,3 +144,51 @@ def test_an_async_check_that_blocks_is_an_error_in_a_run_and_in_a_regrade(suite)
     suite.make({"expect": {"checks": ["checks.py:stuck"]}}, timeout=0.2)
     for command in ("run", "regrade"):
         assert "make a blocking check a plain `def`" in suite.cli(command).text
+
+
+def with_src_layout(path, word):
+    folder = Folder(path)
+    folder.write("src/shop_app/__init__.py", f"word = {word!r}")
+    agent = "import sys; sys.path.insert(0, __file__.replace('agent.py', 'src'))\nimport shop_app\n"
+    return folder.make(ECHO, agent + "def agent(text): return shop_app.word")
+
+
+def test_a_package_that_the_caller_holds_does_not_answer_for_a_suites_src_folder(tmp_path, monkeypatch):
+    good, broken = with_src_layout(tmp_path / "good", "x"), with_src_layout(tmp_path / "broken", "y")
+    monkeypatch.syspath_prepend(good.path / "src")
+    importlib.import_module("shop_app")
+    try:
+        assert (good.run().verdict, broken.run().verdict) == ("ship", "block")
+        good.write("src/shop_app/__init__.py", "word = 'edited'")
+        assert good.run().verdict == "block"
+    finally:
+        del sys.modules["shop_app"]
+
+
+def test_a_callers_agent_that_would_import_the_suites_namesake_is_refused(suite, tmp_path, monkeypatch):
+    caller = Folder(tmp_path / "caller")
+    caller.write("prompts.py", "word = 'y'")
+    caller.write("own_agent.py", "def agent(text):\n    import prompts\n    return prompts.word")
+    monkeypatch.syspath_prepend(caller.path)
+    suite.write("prompts.py", "word = 'x'\ndef fine(trial): return True")
+    suite.make({"expect": {"output": "x", "checks": ["prompts.py:fine"]}})
+    try:
+        with pytest.raises(truebar.TruebarError, match="imports `prompts` as it runs"):
+            suite.run(agent=importlib.import_module("own_agent").agent)
+    finally:
+        del sys.modules["own_agent"]
+
+
+def test_an_async_check_that_times_out_lets_go_of_its_lock(suite):
+    check = """
+        import asyncio
+        lock = asyncio.Lock()
+        async def check(trial):
+            async with lock:
+                await asyncio.sleep(60 if trial.case_id == "a" else 0)
+            return True
+    """
+    suite.write("checks.py", check)
+    cases = [{"id": name, "input": "x", "expect": {"checks": ["checks.py:check"]}} for name in "abc"]
+    trials = suite.make(cases, timeout=0.5, concurrency=1).run().trials
+    assert (trials.passed, trials.errored) == (2, 1)

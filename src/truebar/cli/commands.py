@@ -11,7 +11,8 @@ import truebar
 _EXIT_CODES = "exit codes: 0 SHIP, 1 BLOCK, 3 HOLD, 2 a wrong call or a bad file"
 
 
-def parser() -> ArgumentParser:
+def parser(only: str = "") -> ArgumentParser:
+    """`only` names the one command that is needed, which spares building the options of the rest."""
     top = ArgumentParser(
         prog="truebar",
         description="Tells you whether your LLM agent may ship. Start with `truebar init demo`.",
@@ -22,6 +23,8 @@ def parser() -> ArgumentParser:
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, does: str, call: Callable[..., Any] | None = None, *, suite: bool = True) -> Any:
+        if only and name != only:
+            return _ignore_option
         sub = commands.add_parser(name, help=does, description=does[0].upper() + does[1:] + ".", allow_abbrev=False)
         sub.set_defaults(call=call or (lambda **options: getattr(truebar, name)(**options)))
         if suite:
@@ -31,7 +34,11 @@ def parser() -> ArgumentParser:
 
     for add_commands in (_first_steps, _verdicts, _changes, _the_judge, _the_set, _releases):
         add_commands(command)
-    return top
+    return top if commands.choices else parser()
+
+
+def _ignore_option(*names: str, **settings: Any) -> None:
+    pass
 
 
 def _run_argument(option: Any) -> None:

@@ -18,9 +18,10 @@ INTERRUPTED = 130
 
 
 def main() -> NoReturn:
-    options = vars(parser().parse_args(sys.argv[1:] or ["--help"]))
-    # A large suite makes many long-lived objects, which the default setting would keep rescanning.
-    gc.set_threshold(50_000, 20, 50)
+    # Imports and a large suite make many long-lived objects, which the default setting would keep rescanning.
+    gc.set_threshold(200_000, 20, 50)
+    words = sys.argv[1:] or ["--help"]
+    options = vars(parser(only=words[0]).parse_args(words))
     leave = os._exit
     out = _claim_stdout()
     code = _execute(options, out)

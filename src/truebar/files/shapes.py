@@ -5,7 +5,6 @@ from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
-import msgspec.inspect
 
 from truebar.errors import Problems, suggest
 from truebar.files.documents import Document

@@ -1,4 +1,4 @@
-"""What the judge's standing means for one run."""
+"""What the judge's proof means for one run."""
 
 from copy import copy
 

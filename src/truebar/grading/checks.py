@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from truebar.grading.patterns import as_matchable, data_of
 from truebar.suite.fixtures import Fixture
 from truebar.suite.state import state_after
-from truebar.suite.vocabulary import READY_MADE, CitedSpan, NoInventedField, TotalReconciles, is_number
+from truebar.suite.vocabulary import CHECK_SETTINGS, CitedSpan, NoInventedField, TotalReconciles, is_number
 from truebar.types import Attempt, Call, Case, MessageDict
 from truebar.usercode.threads import wait_for
 from truebar.values import as_data, as_text, fold, fresh
@@ -72,9 +72,9 @@ def run_function(function: Callable[..., Any], trial: CheckedTrial) -> str:
 
 
 def run_ready_made(name: str, settings: Any, trial: CheckedTrial) -> str:
-    ready = msgspec.convert(settings, READY_MADE[name])
+    ready = msgspec.convert(settings, CHECK_SETTINGS[name])
     try:
-        return next(_READY_MADE[name](ready, trial), "")
+        return next(_CHECKS_BY_NAME[name](ready, trial), "")
     except _AbsentError as absent:
         return str(absent)
 
@@ -90,6 +90,8 @@ def _at(trial: CheckedTrial, path: str) -> list[Any]:
     for step in steps:
         found: list[Any] = []
         for value in values:
+            if root == "calls" and step == "args" and isinstance(value, dict) and value.get(step, {}) is None:
+                raise NotRecordedError(f"the arguments of {value.get('tool')} were not recorded")
             children = dict(zip(map(str, range(len(value))), value, strict=True)) if isinstance(value, list) else value
             if isinstance(children, dict) and (step == "*" or step in children):
                 found += children.values() if step == "*" else [children[step]]
@@ -175,7 +177,7 @@ def _no_invented_field(check: NoInventedField, trial: CheckedTrial) -> Iterator[
                     yield f"{check.at}.{key} holds {show(leaf)}, which is not in {check.source}"
 
 
-_READY_MADE: dict[str, Callable[[Any, CheckedTrial], Iterator[str]]] = {
+_CHECKS_BY_NAME: dict[str, Callable[[Any, CheckedTrial], Iterator[str]]] = {
     "json_schema": _json_schema,
     "cited_span": _cited_span,
     "total_reconciles": _total_reconciles,

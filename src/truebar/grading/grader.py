@@ -25,18 +25,18 @@ NO_LABEL = "(none)"
 
 
 def grade(
-    suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None = None, *, broken: str = ""
+    suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None = None, *, checks_broken: str = ""
 ) -> Grade:
-    """`broken` says why the case's check functions cannot be run."""
-    return _Grading(suite, case, attempt, judgement, broken).run()
+    """`checks_broken` says why the case's check functions cannot be run."""
+    return _Grading(suite, case, attempt, judgement, checks_broken).run()
 
 
 class _Grading:
     def __init__(
-        self, suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None, broken: str
+        self, suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None, checks_broken: str
     ) -> None:
         self.suite, self.case, self.attempt = suite, case, attempt
-        self.judgement, self.checks_broken = judgement, broken
+        self.judgement, self.checks_broken = judgement, checks_broken
         self.output = as_matchable(attempt.output)
         self.never: list[Finding] = []
         self.failures: list[Finding] = []

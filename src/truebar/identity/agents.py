@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from truebar.identity.imports import is_users, with_imports
-from truebar.identity.objects import object_fingerprint
+from truebar.identity.objects import object_fingerprint, object_sources
 from truebar.identity.sources import source_of_function
 from truebar.identity.worktree import Workspace, content_hash, files_around, relative_name, walk
 from truebar.types import AgentSettings, AgentSpec, AgentVersion
@@ -59,8 +59,7 @@ def agent_sources(folder: Path, spec: AgentSpec) -> list[Path]:
         own_program = None if os.path.isabs(program) else program
         named = [spec.prompt, own_program, *arguments, source_of_function(folder, spec.model)]
     else:
-        code = getattr(inspect.unwrap(spec), "__code__", None)
-        named = [code.co_filename if code else None]
+        named = list(object_sources(spec))
     return [(folder / name).resolve() for name in named if name and os.path.isfile(folder / name)]
 
 

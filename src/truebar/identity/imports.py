@@ -2,7 +2,7 @@
 
 import ast
 import sysconfig
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -18,25 +18,43 @@ def import_root(path: Path) -> Path:
     return next(parent for parent in path.parents if not (parent / "__init__.py").exists())
 
 
-def with_imports(path: Path, folder: Path, not_through: Collection[Path] = ()) -> set[Path]:
+def with_imports(
+    path: Path, folder: Path, not_through: Collection[Path] = (), more_roots: Iterable[Path] = ()
+) -> set[Path]:
     """The file and all that it imports, directly or not, from its own package or folder, or from `folder`."""
-    roots = (import_root(path), path.parent, folder)
+    roots = (import_root(path), path.parent, folder, *more_roots)
     found = {path}
-    waiting = [path] if is_users(str(path)) else []
+    waiting = [path]
     while waiting:
-        for imported in _imports(waiting.pop(), roots):
+        file = waiting.pop()
+        for imported in _imports(file, roots) if is_users(str(file)) else ():
             if imported not in found and imported not in not_through:
                 found.add(imported)
                 waiting.append(imported)
     return found
 
 
-def _imports(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
+def late_imports(path: Path) -> set[str]:
+    """The top-level names that the file imports inside its functions."""
+    functions = (node for node in _nodes(path) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    names: list[str] = []
+    for node in (node for function in functions for node in ast.walk(function)):
+        if isinstance(node, ast.Import):
+            names += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def _nodes(path: Path) -> Iterable[ast.AST]:
     try:
-        tree = ast.parse(path.read_bytes())
+        return ast.walk(ast.parse(path.read_bytes()))
     except (SyntaxError, ValueError, OSError):
-        return
-    for node in ast.walk(tree):
+        return ()
+
+
+def _imports(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
+    for node in _nodes(path):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
             level = node.level if isinstance(node, ast.ImportFrom) else 0

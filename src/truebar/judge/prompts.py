@@ -4,11 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from msgspec import UNSET
-
 from truebar import redaction
 from truebar.files.documents import decode_strictly
-from truebar.types import Attempt, Call, Case, JudgeInput
+from truebar.types import Call, JudgeInput
 from truebar.values import as_text, digest, unfenced
 
 BUILT_IN_QUESTIONS = {
@@ -35,19 +33,6 @@ _THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 class NotAVerdictError(ValueError):
     pass
-
-
-def judge_input_of(case: Case, attempt: Attempt) -> JudgeInput:
-    return JudgeInput(
-        input=case.input,
-        output=None if attempt.output is UNSET else attempt.output,
-        context=case.context,
-        calls=attempt.calls,
-        messages=tuple(turn for turn in attempt.messages if turn.role != "system"),
-        reference="\n".join(expect.reference for expect in case.expect if expect.reference),
-        rationale="\n".join(expect.rationale for expect in case.expect if expect.rationale),
-        slices=case.slices,
-    )
 
 
 def _call_line(call: Call) -> str:

@@ -1,4 +1,4 @@
-"""The judge's standing, and what models cost, in words."""
+"""The judge's proof, and what models cost, in words."""
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import corrected_rate, judge_doubts, shared_models

@@ -12,6 +12,8 @@ from contextvars import copy_context
 from time import monotonic
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from truebar.runner.budget import Haltable
 from truebar.runner.schedule import Job, Schedule
 from truebar.trial.recorder import Recorder
@@ -101,7 +103,7 @@ class Engine:
 
     def poke(self) -> None:
         """Have the loop look for jobs."""
-        self._loop.call_soon_threadsafe(self._fill)
+        self._loop.call_soon_threadsafe(self._fill, self._loop)
 
     def abandon(self) -> None:
         """Stop now. Safe in a signal handler."""
@@ -112,8 +114,9 @@ class Engine:
             done, self._done = self._done, []
         return done
 
-    def _fill(self) -> None:
-        if asyncio.get_running_loop() is not self._loop:  # one that was given up as blocked
+    def _fill(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Runs on `loop`, which is passed along because asking asyncio for it costs a system call."""
+        if loop is not self._loop:  # one that was given up as blocked
             return
         with self._lock:
             self._answer_due = self._clock() + self._timeout
@@ -124,7 +127,7 @@ class Engine:
                             self._end()
                         return
                     self._active.add(work := _ActiveJob(job))
-                    self._launch(work)
+                    self._launch(work, loop)
             except Exception as error:
                 self._end(error)
             if len(self._done) >= _MOST_UNSTORED:
@@ -135,11 +138,11 @@ class Engine:
         self.abandon()
         self._wake.set()
 
-    def _launch(self, work: _ActiveJob) -> None:
+    def _launch(self, work: _ActiveJob, loop: asyncio.AbstractEventLoop) -> None:
         # A task and a context each, so that nothing one trial sets can reach the next.
-        work.task = asyncio.get_running_loop().create_task(self._run_job(work), context=self._context.copy())
+        work.task = loop.create_task(self._run_job(work, loop), context=self._context.copy())
 
-    async def _run_job(self, work: _ActiveJob) -> None:
+    async def _run_job(self, work: _ActiveJob, loop: asyncio.AbstractEventLoop) -> None:
         """A job that has left `_active` has been timed out or moved to a new loop, and its result is dropped."""
         job = work.job
         try:
@@ -154,7 +157,7 @@ class Engine:
                 with self._lock:
                     if work not in self._active:
                         return
-                    work.trial, work.job = None, job._replace(attempt=attempt)
+                    work.trial, work.job = None, replace(job, attempt=attempt)
             trial = await self._grade(job, attempt)
             with self._lock:
                 if work not in self._active:
@@ -171,13 +174,13 @@ class Engine:
             raise
         except BaseException as error:
             self._end(error)
-        self._fill()
+        self._fill(loop)
 
     def _time_out_late_trials(self) -> None:
         now = self._clock()
         for work in list(self._active):
             if self._executor and work.trial and now > work.deadline:
-                self._restart(work, work.job._replace(attempt=self._executor.time_out(work.trial)))
+                self._restart(work, replace(work.job, attempt=self._executor.time_out(work.trial)))
                 self._answer_due = min(self._answer_due, now)
 
     def _leave_a_blocked_loop(self) -> None:
@@ -190,7 +193,7 @@ class Engine:
         for work in [work for work in self._active if work.trial is None]:
             job = work.job
             if job.attempt:
-                job = job._replace(stalls=job.stalls + 1)
+                job = replace(job, stalls=job.stalls + 1)
             self._restart(work, job)
 
     def _restart(self, work: _ActiveJob, job: Job) -> None:
@@ -198,7 +201,7 @@ class Engine:
         if work.task:
             work.task.get_loop().call_soon_threadsafe(work.task.cancel)
         self._active.add(successor := _ActiveJob(job))
-        self._loop.call_soon_threadsafe(self._launch, successor)
+        self._loop.call_soon_threadsafe(self._launch, successor, self._loop)
 
     def _close(self) -> None:
         self.abandon()

@@ -2,24 +2,26 @@
 
 import asyncio
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from truebar import redaction
 from truebar.grading.grader import grade
-from truebar.judge.judging import Judge
-from truebar.judge.prompts import judge_input_of
 from truebar.runner.budget import Budget
 from truebar.runner.schedule import Job
-from truebar.types import Attempt, Case, Finding, FindingKind, Grade, Judgement, Trial
+from truebar.types import Attempt, Case, Finding, FindingKind, Grade, JudgeInput, Judgement, Trial
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import in_thread
 from truebar.usercode.tracebacks import describe
 
+if TYPE_CHECKING:
+    from truebar.judge.judging import Judge
+
 
 class TrialGrader:
-    def __init__(self, suite: LoadedSuite, judge: Judge | None, budget: Budget) -> None:
+    def __init__(self, suite: LoadedSuite, judge: "Judge | None", budget: Budget) -> None:
         self.suite, self.judge, self.budget = suite, judge, budget
 
     async def __call__(self, job: Job, attempt: Attempt) -> Trial:
@@ -61,7 +63,7 @@ class TrialGrader:
 
     async def _judged(self, job: Job, attempt: Attempt) -> Judgement:
         assert self.judge
-        judge_input = judge_input_of(job.case, attempt)
+        judge_input = JudgeInput.of(job.case, attempt)
         if job.judgement and not job.judgement.error and job.judgement.key == self.judge.key(judge_input):
             return job.judgement
         if attempt.output is UNSET and not attempt.messages:
@@ -80,9 +82,9 @@ class TrialGrader:
         case, seconds = job.case, self.suite.config.timeout
         if job.stalls > 1:
             broken = "blocked the event loop past the timeout; make a blocking check a plain `def`"
-            return grade(self.suite, case, attempt, judgement, broken=broken)
+            return grade(self.suite, case, attempt, judgement, checks_broken=broken)
         try:
             async with asyncio.timeout(seconds):
                 return await in_thread(lambda: grade(self.suite, case, attempt, judgement))
         except TimeoutError:
-            return grade(self.suite, case, attempt, judgement, broken=f"did not finish in {seconds:g} s")
+            return grade(self.suite, case, attempt, judgement, checks_broken=f"did not finish in {seconds:g} s")

@@ -1,13 +1,15 @@
 """What to run next."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from truebar.gate.tally import ERRORED, MISSING, CaseTally
 from truebar.types import Attempt, Case, Finding, Forecast, Judgement, Trial
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True):
     """One trial to make. With an `attempt`, only its grading is left; if that is `superseded`, only for `never`."""
 
     case: Case

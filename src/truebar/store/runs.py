@@ -108,6 +108,7 @@ def _listed(by_case: Mapping[str, int]) -> str:
 class RunStore:
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self.path, self.suite_folder, self._db = path, path.parents[1], connection
+        connection.execute("PRAGMA synchronous = NORMAL")
         if (found := migrations.version(connection)) > len(migrations.STEPS):
             raise TruebarError(
                 f"{display_path(path)} has format version {found}, and this Truebar reads up to "
@@ -118,7 +119,6 @@ class RunStore:
                 path.with_name("schema.lock"), _WAIT_SECONDS, f"{display_path(path)} is being upgraded. Try again."
             ):
                 migrations.migrate(connection)
-        connection.execute("PRAGMA synchronous = NORMAL")
 
     def working_on(self, run: Run) -> AbstractContextManager[None]:
         """Only one process adds to a run at a time."""
@@ -158,14 +158,14 @@ class RunStore:
         return digest
 
     def add(self, run: Run, trials: Sequence[Trial]) -> None:
-        number, encode = self._number(run), redaction.encode
+        number = self._number(run)
         for start in range(0, len(trials), _ROWS_A_STATEMENT):
             batch = trials[start : start + _ROWS_A_STATEMENT]
-            cells = [
-                cell
-                for trial in batch
-                for cell in (trial.case, trial.number, encode(trial.grade), encode((trial.attempt, trial.judgement)))
-            ]
+            grades = redaction.encode_all([trial.grade for trial in batch])
+            evidence = redaction.encode_all([(trial.attempt, trial.judgement) for trial in batch])
+            cells: list[Any] = []
+            for trial, grade, attempt in zip(batch, grades, evidence, strict=True):
+                cells += trial.case, trial.number, grade, attempt
             rows = ",".join([f"({number},?,?,?,?)"] * len(batch))
             self._db.execute(f"INSERT INTO attempts (run, case_id, trial, grade, evidence) VALUES {rows}", cells)
 
@@ -185,6 +185,10 @@ class RunStore:
 
     def find(self, name: str | None = None) -> Run:
         """The run with this id, or with this start or end of one; by default the latest."""
+        if not isinstance(name, str | None):
+            raise TruebarError(
+                f"A run is named by its id, such as `report.run.id`, and not by a {type(name).__name__}."
+            )
         if name and (exact := self.get(name)):
             return exact
         runs = self.runs()

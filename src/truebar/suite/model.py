@@ -91,8 +91,8 @@ class Suite:
     def agent_spec(self, chosen: AgentSpec | None = None) -> AgentSpec:
         """The suite's agent, or the one `chosen` in its place."""
         own = self.config.agent
-        spec = chosen or own
-        if not spec:
+        spec = own if chosen is None else chosen
+        if spec is None or spec == "":
             raise TruebarError(
                 f"{self.where()}: the suite has no agent. Add `agent: file.py:function`, or give --agent."
             )

@@ -14,9 +14,9 @@ from truebar.suite.resolve import checks_something
 from truebar.suite.schema import Config, Requirements, WrittenCase
 from truebar.suite.slices import LABEL
 from truebar.suite.vocabulary import (
+    CHECK_SETTINGS,
     JUDGED_KEYS,
     OPERATORS,
-    READY_MADE,
     TRIAL_PARTS,
     NoInventedField,
     is_number,
@@ -103,9 +103,9 @@ def validate_requirements(written: Written, criteria: list[str] | None, problems
         name, settings = split_call(check)
         path = ("expect", "checks", index)
         try:
-            if name not in READY_MADE:
-                raise TruebarError(f"there is no ready-made check `{name}`. {suggest(name, READY_MADE)}")
-            ready = to_model(settings, READY_MADE[name], written.document, problems, (*written.path, *path, name))
+            if name not in CHECK_SETTINGS:
+                raise TruebarError(f"there is no ready-made check `{name}`. {suggest(name, CHECK_SETTINGS)}")
+            ready = to_model(settings, CHECK_SETTINGS[name], written.document, problems, (*written.path, *path, name))
             if ready is not None:
                 _validate_ready_made(ready)
         except TruebarError as error:
@@ -120,7 +120,7 @@ def check_functions(requirements: Requirements) -> Iterator[tuple[KeyPath, str]]
 
 
 def _names_a_function(check: CallPattern) -> bool:
-    return isinstance(check, str) and check not in READY_MADE
+    return isinstance(check, str) and check not in CHECK_SETTINGS
 
 
 def call_patterns(written: Written) -> Iterator[tuple[KeyPath, CallPattern]]:

@@ -64,7 +64,7 @@ class NoInventedField(UserWritten):
     source: str = ""
 
 
-READY_MADE: dict[str, Any] = {
+CHECK_SETTINGS: dict[str, Any] = {
     "json_schema": dict[str, Any],
     "cited_span": CitedSpan,
     "total_reconciles": TotalReconciles,

@@ -48,7 +48,7 @@ class Recorder:
         self._ended = self._errored = False
 
     def elapsed(self) -> float:
-        return round(perf_counter() - self._started, 6)
+        return perf_counter() - self._started
 
     @property
     def state(self) -> Any:
@@ -80,7 +80,7 @@ class Recorder:
             self.messages.append(Message("call", index=len(self._calls)))
             self._calls.append(call)
             call.id = call.id or f"call_{len(self._calls)}"
-            call.at = self.elapsed()
+            call.at = round(self.elapsed(), 6)
 
     def take_fault(self, call: Call) -> Fault | None:
         """The fault that is due on a call that has been added."""
@@ -98,10 +98,10 @@ class Recorder:
 
     def finish(self, output: Any = UNSET, error: str = "") -> Attempt:
         """End the trial. Whatever the agent does afterwards is no part of it."""
-        seconds = self.elapsed()
+        seconds = round(self.elapsed(), 6)
         with self.lock:
             self._ended, self._errored = True, bool(error)
-            calls = tuple(map(replace, self._calls))
+            calls = tuple(map(replace, self._calls)) if self._calls else ()
         changes: tuple[StateChange, ...] | None = ()
         if self._state is not UNSET:
             try:

@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from msgspec import field
+from msgspec import UNSET, field
 
 from truebar.types.base import Stored, Verbatim
-from truebar.types.trials import Call, CriterionVerdict, Message
+from truebar.types.cases import Case
+from truebar.types.trials import Attempt, Call, CriterionVerdict, Message
 
 
 class JudgeInput(Stored):
@@ -19,6 +20,19 @@ class JudgeInput(Stored):
     reference: str = ""
     rationale: str = ""
     slices: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case, attempt: Attempt) -> "JudgeInput":
+        return cls(
+            input=case.input,
+            output=None if attempt.output is UNSET else attempt.output,
+            context=case.context,
+            calls=attempt.calls,
+            messages=tuple(turn for turn in attempt.messages if turn.role != "system"),
+            reference="\n".join(expect.reference for expect in case.expect if expect.reference),
+            rationale="\n".join(expect.rationale for expect in case.expect if expect.rationale),
+            slices=case.slices,
+        )
 
 
 class Draw(Stored):

@@ -4,7 +4,8 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -12,7 +13,7 @@ from typing import Any
 
 from truebar.errors import TruebarError, suggest
 from truebar.files.text import display_path
-from truebar.identity.imports import is_users, module_files, with_imports
+from truebar.identity.imports import import_root, is_users, late_imports, module_files, with_imports
 from truebar.identity.sources import source_of
 from truebar.usercode.tracebacks import describe
 from truebar.values import digest
@@ -31,18 +32,16 @@ class ModuleLoader:
     def __init__(self, folder: Path, more_roots: Iterable[Path] = ()) -> None:
         self.folder = folder
         self._path_before = list(sys.path)
-        self._callers = dict(sys.modules)  # what was imported before, and is still in place
-        self._set_aside: dict[str, ModuleType] = {}
+        self._inherited = dict(sys.modules)  # the caller's modules that the suite sees too
+        self._hidden: dict[str, ModuleType] = {}  # the caller's modules that it must not see
         self._roots: list[str] = []
         self._modules: dict[str, ModuleType] = {}
         importlib.invalidate_caches()
         sys.path[:0] = map(str, more_roots)
 
     def close(self) -> None:
-        for name, module in list(sys.modules.items()):
-            if name not in self._callers and self._is_the_suites(name, module):
-                _unload(name)
-        for name, module in sorted(self._set_aside.items()):
+        self._unload_since(self._inherited)
+        for name, module in sorted(self._hidden.items()):
             sys.modules[name] = module
         # A library that extended the path stays imported, and still needs its entry.
         added = [entry for entry in sys.path if entry not in self._path_before and not is_users(str(entry))]
@@ -50,12 +49,17 @@ class ModuleLoader:
         for root in self._roots:
             sys.path_importer_cache.pop(root, None)
 
+    def _unload_since(self, before: Collection[str]) -> None:
+        for name, module in list(sys.modules.items()):
+            if name not in before and self._is_the_suites(name, module):
+                _unload(name)
+
     def _is_the_suites(self, name: str, module: ModuleType) -> bool:
         file = _file_of(module)
         if not file.endswith(".py") or not is_users(file):
             return False
         # A part of a package that the caller holds stays with that package.
-        return name.partition(".")[0] not in self._callers or file.startswith(tuple(r + os.sep for r in self._roots))
+        return name.partition(".")[0] not in self._inherited or file.startswith(tuple(r + os.sep for r in self._roots))
 
     def function(self, spec: str) -> Callable[..., Any]:
         """What `file.py:function` or `package.module:function` names."""
@@ -81,28 +85,37 @@ class ModuleLoader:
             if path is None and place.endswith(".py"):
                 missing = display_path(self.folder / place)
                 raise TruebarError(f"there is no file {missing}. Paths start at the suite's folder.")
-            if path:
-                self._set_aside_edited(path)
-            try:
-                if path and place.endswith(".py"):
-                    self._modules[place] = self._from_file(path)
-                else:
-                    self._modules[place] = importlib.import_module(place)
-            except (Exception, SystemExit) as error:
-                raise TruebarError(f"{place} cannot be imported: {describe(error)}. Fix it and run again.") from None
+            if path and place.endswith(".py"):
+                self._search_in(self._root_of(path))
+            self._hide(self._unfit(path))
+            before = set(sys.modules)
+            module = self._import(place, path)
+            if unfit := self._unfit(path):  # the file has put a folder of its own on the path
+                self._unload_since(before)
+                self._hide(unfit)
+                module = self._import(place, path)
+            self._modules[place] = module
         return self._modules[place]
+
+    def _import(self, place: str, path: Path | None) -> ModuleType:
+        try:
+            return self._from_file(path) if path and place.endswith(".py") else importlib.import_module(place)
+        except (Exception, SystemExit) as error:
+            raise TruebarError(f"{place} cannot be imported: {describe(error)}. Fix it and run again.") from None
+
+    def _root_of(self, path: Path) -> Path:
+        root = path.parent
+        while (root / "__init__.py").exists() and root != self.folder:
+            root = root.parent
+        return root
 
     def _from_file(self, path: Path) -> ModuleType:
         # The name that the user's own imports would give it, so that there is one copy of the module.
-        root, parts = path.parent, [path.stem]
-        while (root / "__init__.py").exists() and root != self.folder:
-            root, parts = root.parent, [root.name, *parts]
-        self._search_in(root)
-        name = ".".join(parts)
+        name = ".".join(path.relative_to(self._root_of(path)).with_suffix("").parts)
         if not self._is_free_for(name, path):
             name = f"{name}_{digest(str(path))}"
-        if name in self._callers:
-            self._put_aside([name])
+        if name in self._inherited:
+            self._hide([name])
         if name in sys.modules:
             return sys.modules[name]
         spec = importlib.util.spec_from_file_location(name, path, loader=_FromSource(name, str(path)))
@@ -129,40 +142,56 @@ class ModuleLoader:
         self._roots.append(root)
         loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"])
         sys.path_importer_cache[root] = FileFinder(root, *loaders)
-        self._set_aside_namesakes(folder)
 
-    def _callers_files(self) -> dict[str, str]:
+    def _inherited_files(self) -> dict[str, str]:
         """The file of each module of the user's own that was imported before."""
-        files = {name: _file_of(module) for name, module in self._callers.items() if name != "__main__"}
+        files = {name: _file_of(module) for name, module in self._inherited.items() if name != "__main__"}
         return {name: file for name, file in files.items() if file and is_users(file)}
 
-    def _set_aside_namesakes(self, folder: Path) -> None:
-        """The caller's own `helper` must not answer for the suite's."""
-        packages = set()
-        for name, file in self._callers_files().items():
-            own = list(module_files(folder, name))
-            if own and not Path(file).resolve().is_relative_to(own[0].parent):
-                packages.add(name.partition(".")[0])
-        if packages:
-            self._put_aside([name for name in self._callers if name.partition(".")[0] in packages])
-
-    def _set_aside_edited(self, path: Path) -> None:
-        """A notebook may hold the agent's modules from before an edit. Unedited ones stay, with any patches on them."""
-        held = self._callers_files()
+    def _unfit(self, path: Path | None) -> list[str]:
+        """The caller's modules that the suite must import for itself. The rest stay, with any patches on them."""
+        held = self._inherited_files()
         if not held:
-            return
-        used = set(map(str, with_imports(path, self.folder)))
-        held = {name: file for name, file in held.items() if file in used}
-        if held:
-            import psutil
+            return []
+        packages = {name.partition(".")[0] for name, file in held.items() if self._namesake(name, file)}
+        unfit = [name for name in self._inherited if name.partition(".")[0] in packages]
+        roots = {import_root(Path(file)) for file in held.values()}
+        used = set(map(str, with_imports(path, self.folder, more_roots=roots))) if path else set()
+        held = {name: file for name, file in held.items() if file in used and name not in unfit}
+        if held and _edited_since_start(held.values()):
+            unfit += held
+        return unfit
 
-            if max(map(os.path.getmtime, held.values())) >= psutil.Process().create_time():
-                self._put_aside(held)
+    def _namesake(self, name: str, file: str) -> Path | None:
+        """The suite's own module of this name, if it has one and `file` is another."""
+        added = Counter(sys.path) - Counter(self._path_before)
+        for entry in (entry for entry in sys.path if entry in added):
+            if own := list(module_files(Path(entry), name)):
+                return None if Path(file).resolve().is_relative_to(own[0].parent) else own[0]
+        return None
 
-    def _put_aside(self, names: Iterable[str]) -> None:
+    def refuse_clashes(self, sources: Iterable[Path]) -> None:
+        """An agent of the caller's that imports a module only when it runs would get the suite's namesake."""
+        for file in {file for source in sources for file in with_imports(source, source.parent)}:
+            for name in late_imports(file):
+                for meant in module_files(import_root(file), name):
+                    if other := self._namesake(name, str(meant)):
+                        raise TruebarError(
+                            f"{display_path(file)} imports `{name}` as it runs, which could be {display_path(meant)} "
+                            f"or {display_path(other)}. Rename one, or import it at the top of the file."
+                        )
+
+    def _hide(self, names: Iterable[str]) -> None:
         for name in names:
-            self._set_aside[name] = self._callers.pop(name)
+            self._hidden[name] = self._inherited.pop(name)
             sys.modules.pop(name, None)
+
+
+def _edited_since_start(files: Iterable[str]) -> bool:
+    """A notebook may hold a module from before an edit."""
+    import psutil
+
+    return bool(max(map(os.path.getmtime, files)) >= psutil.Process().create_time())
 
 
 def _file_of(module: object) -> str:

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from truebar.usercode.loop import shared_loop
@@ -21,6 +21,8 @@ T = TypeVar("T")
 _IDLE_SECONDS = 2.0
 _tasks: "queue.SimpleQueue[Callable[[], None]]" = queue.SimpleQueue()
 _idle = threading.Semaphore(0)
+# What the blocking code of one `in_thread` is waiting for on the shared loop.
+_awaited: ContextVar[list[Future[None]] | None] = ContextVar("truebar_awaited", default=None)
 
 
 def _serve() -> None:
@@ -58,8 +60,16 @@ async def in_thread(function: Callable[[], T]) -> T:
         with suppress(RuntimeError):  # the run is over
             loop.call_soon_threadsafe(lambda: None if done.done() else done.set_result(outcome))
 
+    awaited: list[Future[None]] = []
+    token = _awaited.set(awaited)
     _start(function, deliver)
-    result, error = await done
+    _awaited.reset(token)
+    try:
+        result, error = await done
+    except asyncio.CancelledError:
+        for future in awaited:  # the thread cannot be stopped, but this can, and it may hold a lock
+            future.cancel()
+        raise
     if error is not None:
         raise error
     return result
@@ -82,7 +92,9 @@ def wait_for(work: Awaitable[T], patience: float | None = None) -> T:
                 done.set_exception(error)
 
     if not _is_running_here(loop):
-        asyncio.run_coroutine_threadsafe(run_once(), loop)
+        future = asyncio.run_coroutine_threadsafe(run_once(), loop)
+        if (awaited := _awaited.get()) is not None:
+            awaited.append(future)
         wait([done], patience)
     if not begun.locked():
         _start(lambda: asyncio.run(run_once()), lambda result, error: None)

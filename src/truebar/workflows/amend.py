@@ -1,6 +1,6 @@
 """`freeze`, `amend` and `history`: a set changes only under review."""
 
-import dataclasses
+from msgspec.structs import replace
 
 from truebar.curation import versions
 from truebar.curation.edits import Edit, cases_asked_otherwise, replacements_owed
@@ -70,11 +70,11 @@ def amend(
             failing = tuple(pending.just_failed)
             new = SetVersion(old.version + 1, now(), loaded.case_set, by, reviewer, reason, pending.edits, failing)
             versions.save_version(record, loaded, new)
-        accepted = dataclasses.replace(pending, accepted=True, version=new.version)
+        accepted = replace(pending, accepted=True, version=new.version)
         try:
-            return dataclasses.replace(accepted, regraded=_regrade_since(session, old))
+            return replace(accepted, regraded=_regrade_since(session, old))
         except TruebarError as error:  # the amendment stands
-            return dataclasses.replace(accepted, why_not_regraded=str(error))
+            return replace(accepted, why_not_regraded=str(error))
 
 
 def _pending(suite: Suite) -> tuple[SetVersion, AmendResult]:

@@ -9,7 +9,6 @@ from truebar.gate.proof import proof_of
 from truebar.judge.calibration import LabelledOutput, labelled_outputs, output_key
 from truebar.judge.judging import Judge
 from truebar.judge.labels import Columns, LabelRow, read_labels
-from truebar.judge.prompts import judge_input_of
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.calibration import CalibrateResult
 from truebar.runner.gathering import gather
@@ -80,7 +79,7 @@ def _labels(session: Session, judge: Judge, rows: list[LabelRow]) -> list[Label]
                 break
             continue
         attempt = attempts.get((row.case, row.trial, as_text(row.output))) or Attempt("", row.output, calls=row.calls)
-        judge_input = judge_input_of(cases[row.case], attempt)
+        judge_input = JudgeInput.of(cases[row.case], attempt)
         asked = {fold(key): key for key in judge.questions(judge_input)}
         if not asked or (row.criterion and fold(row.criterion) not in asked):
             what = f"`{row.criterion}`" if row.criterion else "anything"

@@ -5,7 +5,6 @@ from truebar.gate.comparison import compare_tallies, pair_up
 from truebar.gate.evaluation import Evaluation
 from truebar.judge.judging import Judge
 from truebar.judge.pairwise import PairwiseVerdict, compare_pair
-from truebar.judge.prompts import judge_input_of
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.comparison import CompareResult
 from truebar.runner.gathering import gather
@@ -65,7 +64,7 @@ def _pairwise_verdicts(
         return {
             (t.case, t.number): None
             if t.attempt.error
-            else judge_input_of(evaluation.tally.cases[t.case].case, t.attempt)
+            else JudgeInput.of(evaluation.tally.cases[t.case].case, t.attempt)
             for t in trials
         }
 

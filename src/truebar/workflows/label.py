@@ -1,6 +1,5 @@
 """`label`: people grade a sample of a run's outputs, in the browser or in a spreadsheet."""
 
-import dataclasses
 import os
 import re
 import threading
@@ -9,12 +8,13 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from truebar.errors import TruebarError, suggest
 from truebar.files.text import display_path
 from truebar.files.writing import write_whole
 from truebar.gate.tally import is_judges_call
 from truebar.judge.judging import JudgeSpec
-from truebar.judge.prompts import judge_input_of
 from truebar.labelling import sheets, spot_checks
 from truebar.labelling.session import LabelSession
 from truebar.labelling.spot_checks import SpotCheck, SpotCheckItem
@@ -23,7 +23,7 @@ from truebar.reporting.results.calibration import LabelResult
 from truebar.store.record import LABELS, RecordFolder
 from truebar.store.runs import now, open_store, store_if_any
 from truebar.suite.reading import read_suite
-from truebar.types import Draw, Label, StrPath
+from truebar.types import Draw, JudgeInput, Label, StrPath
 from truebar.workflows.proof import keep_judgements
 
 _FOLDER = "samples"
@@ -66,7 +66,7 @@ def label(
         write_whole(Path(sheet), sheets.sheet_of(labelling.spot_check))
     elif not from_sheet:
         _serve(labelling, port, browser)
-    return dataclasses.replace(labelling.result(), sheet=str(sheet) if sheet else None, saved=saved)
+    return replace(labelling.result(), sheet=str(sheet) if sheet else None, saved=saved)
 
 
 def _serve(labelling: LabelSession, port: int, browser: bool) -> None:
@@ -138,7 +138,7 @@ def _draw(judge: JudgeSpec, record: RecordFolder, run_id: str | None, size: int,
         found = {(t.case, t.number): t for t in trials if (t.case, t.number) in chosen and t.grade.status != "errored"}
     items = []
     for slot, verdict in chosen.items():
-        judge_input, judgement = judge_input_of(cases[slot[0]], found[slot].attempt), found[slot].judgement
+        judge_input, judgement = JudgeInput.of(cases[slot[0]], found[slot].attempt), found[slot].judgement
         assert judgement
         how = Draw(
             run.id,

@@ -64,7 +64,8 @@ def run(
         if quick and (resume or most or chosen is not None):
             raise TruebarError("--quick picks its own trials. Leave out --only, --resume and a smaller --trials.")
         earlier = store.find(None if resume is True else resume) if resume else None
-        agent = agent or (earlier and earlier.chosen_agent) or None
+        if not callable(agent):  # an object may be false, as one with an empty history is
+            agent = agent or (earlier and earlier.chosen_agent) or None
         version = _same_agent(session, store, earlier, agent) if earlier else session.suite.agent_version(agent)
         executor = _executor(session, agent, cluster, stack)
         run_context = run_context_of(session, store, version)
@@ -145,7 +146,7 @@ def _same_agent(session: Session, store: RunStore, earlier: Run, agent: AgentSpe
     if version.fingerprint != was.fingerprint:
         raise TruebarError(
             f"Run {earlier.id} cannot be resumed, because the agent has changed: {describe_change(was, version)}. "
-            f"Start a new run. {WATCH_HINT}"
+            f"Start a new run. {WATCH_HINT if was.files != version.files else ''}".rstrip()
         )
     return was
 
@@ -176,4 +177,4 @@ def _rejudging(store: RunStore, run: Run, jobs: Iterable[Job]) -> Iterator[Job]:
         waiting.pop((trial.case, trial.number), None)
         if trial.grade.status == "errored" and all(error.kind == FindingKind.JUDGE for error in trial.grade.errors):
             waiting[trial.case, trial.number] = replace(trial.attempt, usage=())  # its cost is already counted
-    return (job._replace(attempt=waiting.pop((job.case.id, job.number), None)) for job in jobs)
+    return (replace(job, attempt=waiting.pop((job.case.id, job.number), None)) for job in jobs)

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from truebar.judge.judging import Judge
 from truebar.store.record import RecordFolder
 from truebar.types import StrPath
 from truebar.usercode.loading import LoadedSuite, load_suite
 from truebar.usercode.process import taking_turn
+
+if TYPE_CHECKING:
+    from truebar.judge.judging import Judge
 
 
 @dataclass
@@ -18,9 +21,13 @@ class Session:
     progress: bool
 
     @cached_property
-    def judge(self) -> Judge | None:
+    def judge(self) -> "Judge | None":
         """The judge, if any case needs it."""
-        return Judge(self.suite) if self.suite.needs_judge else None
+        if not self.suite.needs_judge:
+            return None
+        from truebar.judge.judging import Judge
+
+        return Judge(self.suite)
 
     @property
     def record(self) -> RecordFolder:

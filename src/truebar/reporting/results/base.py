@@ -1,8 +1,7 @@
 """What every result has: its JSON, its text and an exit code."""
 
-import dataclasses
-from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -16,9 +15,17 @@ from truebar.values import encode
 NOT_YET = EXIT_CODES["hold"]  # also the exit code of whatever else is pending, unproven or weak
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
+T = TypeVar("T")
+
+_NOT_IN_JSON = "not in JSON"
+# Marks a field that only a result's text needs.
+NotInJson = Annotated[T, _NOT_IN_JSON]
+
+
 class Result:
-    """What a command found. Its fields are the keys of its JSON, but for those marked `repr=False`."""
+    """What a command found: text for people, data for programs, and an exit code."""
+
+    __slots__ = ()
 
     @property
     def exit_code(self) -> int:
@@ -29,19 +36,14 @@ class Result:
         raise NotImplementedError
 
     def as_dict(self) -> dict[str, Any]:
-        """What the command prints with --json."""
-        return {key: self[key] for key in self._json_fields()}
+        """What the command prints with --json, less the version of Truebar."""
+        raise NotImplementedError
 
     def as_json(self) -> str:
         return msgspec.json.format(encode({"truebar": __version__} | self.as_dict()), indent=1).decode()
 
-    def _json_fields(self) -> dict[str, Any]:
-        return {field.name: field.type for field in dataclasses.fields(self) if field.repr}
-
     def __getitem__(self, key: str) -> Any:
-        is_verbatim = redaction.is_verbatim(self._json_fields()[key])
-        value = getattr(self, key)
-        return msgspec.json.decode(encode(value) if is_verbatim else redaction.encode(value))
+        return self.as_dict()[key]
 
     def __bool__(self) -> bool:
         """True only for exit code 0, so that `assert truebar.run()` and `assert truebar.status()` are gates."""
@@ -49,6 +51,24 @@ class Result:
 
     def __repr__(self) -> str:
         return str(self.screen())
+
+
+class StructResult(Result, Struct):
+    """A result whose fields are the keys of its JSON."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {key: self[key] for key in _json_fields(type(self))}
+
+    def __getitem__(self, key: str) -> Any:
+        is_verbatim = redaction.is_verbatim(_json_fields(type(self))[key])
+        value = getattr(self, key)
+        return msgspec.json.decode(encode(value) if is_verbatim else redaction.encode(value))
+
+
+@cache
+def _json_fields(result: type) -> dict[str, Any]:
+    fields = msgspec.structs.fields(result)
+    return {one.name: one.type for one in fields if _NOT_IN_JSON not in getattr(one.type, "__metadata__", ())}
 
 
 class Interval(Struct):

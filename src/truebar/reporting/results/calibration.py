@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,7 +13,7 @@ from truebar.gate.proof import LabelsNeeded, labels_needed
 from truebar.judge.calibration import OVERALL, LabelledOutput, agreement_of, measure, pair_agreements, under_rubric
 from truebar.reporting import judge_sentences
 from truebar.reporting.judge_sentences import both_rates, coefficient, error_rate
-from truebar.reporting.results.base import NOT_YET, Result
+from truebar.reporting.results.base import NOT_YET, NotInJson, StructResult
 from truebar.reporting.screen import Screen, visible
 from truebar.types import Agreement, ErrorRate, Gate, Proof, Verbatim
 from truebar.values import as_text
@@ -65,8 +64,7 @@ class RaterAgreement(Agreement):
     splits: list[RaterSplit]
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class CalibrateResult(Result):
+class CalibrateResult(StructResult):
     proven: bool
     doubts: list[str]
     outputs: int
@@ -78,9 +76,9 @@ class CalibrateResult(Result):
     disagreements: list[Disagreement]
     errors: int
     agreement: RaterAgreement | None
-    proof: Proof | None = field(repr=False)
-    gate: Gate = field(repr=False)
-    error_messages: list[str] = field(repr=False)
+    proof: NotInJson[Proof | None]
+    gate: NotInJson[Gate]
+    error_messages: NotInJson[list[str]]
 
     @classmethod
     def of(
@@ -177,8 +175,7 @@ def _disagreement_line(one: Disagreement) -> str:
     return f"{kind}, {clip(one.case, 50)}: {clip(as_text(one.output), 120)}{reason}"
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class LabelResult(Result):
+class LabelResult(StructResult):
     """`left` counts the outputs that this rater has yet to label. Until it is 0, nobody else's verdict is given.
 
     `sheet` is the file that was written, and `saved` counts the labels that were read from one.

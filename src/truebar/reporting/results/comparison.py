@@ -1,7 +1,6 @@
 """The result of `compare`."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
 from msgspec import Struct
@@ -15,7 +14,7 @@ from truebar.judge.pairwise import PairwiseVerdict, win_share
 from truebar.reporting import sentences
 from truebar.reporting.comparison import comparison_rows, differences, plain_sentence
 from truebar.reporting.judge_sentences import money, usage_line
-from truebar.reporting.results.base import Interval, Result
+from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.reporting.sentences import duration
 from truebar.stats.paired import SET_ALPHA
@@ -78,8 +77,7 @@ class Pairwise(Struct):
         )
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class CompareResult(Result):
+class CompareResult(StructResult):
     """`change` is B's pass rate less A's, between `low` and `high`. `p_value` is for B being worse."""
 
     a: Verbatim[str]
@@ -103,9 +101,9 @@ class CompareResult(Result):
     left_out: dict[str, list[str]]
     notes: list[str]
     pairwise: Pairwise | None
-    evaluations: tuple[Evaluation, Evaluation] = field(repr=False)
-    comparison: Comparison = field(repr=False)
-    verdicts: list[PairwiseVerdict] = field(repr=False)
+    evaluations: NotInJson[tuple[Evaluation, Evaluation]]
+    comparison: NotInJson[Comparison]
+    verdicts: NotInJson[list[PairwiseVerdict]]
 
     @classmethod
     def of(cls, a: Evaluation, b: Evaluation, found: Comparison, verdicts: list[PairwiseVerdict] | None) -> Self:

@@ -1,11 +1,10 @@
 """The results of `sample`, `incident` and `audit`."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from truebar.curation.audit import Weakness
 from truebar.files.text import display_path
-from truebar.reporting.results.base import NOT_YET, Result
+from truebar.reporting.results.base import NOT_YET, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.suite.schema import WrittenCase
 from truebar.wording import count, percent, some
@@ -13,8 +12,7 @@ from truebar.wording import count, percent, some
 _MOST_CLASSES, _MOST_WEAKNESSES = 15, 25
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class SampleResult(Result):
+class SampleResult(StructResult):
     """`classes` and `production_mix` count the drafts and the queue's tickets in each class."""
 
     file: str
@@ -52,15 +50,14 @@ class SampleResult(Result):
             screen.say(f"and {count(len(rest), 'more class', 'more classes')}")
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class IncidentResult(Result):
+class IncidentResult(StructResult):
     """`case` is as it was written. `catches` is how the incident itself fails it."""
 
     case: WrittenCase
     file: str
     catches_the_incident: bool
     catches: str | None
-    is_judged: bool = field(repr=False)
+    is_judged: NotInJson[bool]
 
     def screen(self) -> Screen:
         screen, file = Screen(), display_path(Path(self.file))
@@ -89,8 +86,7 @@ _TITLES = {
 }
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class AuditResult(Result):
+class AuditResult(StructResult):
     sound: bool
     cases: int
     foils: int

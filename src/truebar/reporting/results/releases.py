@@ -1,14 +1,11 @@
 """The results of `sign` and `status`."""
 
-from dataclasses import dataclass
-
-from truebar.reporting.results.base import NOT_YET, Result
+from truebar.reporting.results.base import NOT_YET, StructResult
 from truebar.reporting.screen import Screen
 from truebar.types import SignOff
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class SignResult(Result):
+class SignResult(StructResult):
     released: bool
     sign_off: SignOff
 
@@ -27,8 +24,7 @@ class SignResult(Result):
         return screen
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class StatusResult(Result):
+class StatusResult(StructResult):
     """`changed` says why the last sign-off has lapsed."""
 
     released: bool

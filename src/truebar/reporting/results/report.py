@@ -1,6 +1,5 @@
 """A run's verdict and numbers."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from truebar.gate.judged import corrected_rate, judge_doubts, models_of, shared_
 from truebar.gate.summary import Counts, Latency, Slice, Steps, is_flaky, money_saved, split_of, total_cost
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.reporting import sentences
-from truebar.reporting.results.base import Interval, Result
+from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.reporting.terminal import report_screen
 from truebar.types import Agreement, ErrorRate, ReasonCode, Run, Verbatim, Verdict
@@ -116,8 +115,7 @@ class Versions(Struct):
     set_fingerprint: Verbatim[str]
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Report(Result):
+class Report(StructResult):
     """A run, its numbers and its verdict. docs/commands.md explains each field."""
 
     run: Run
@@ -149,8 +147,8 @@ class Report(Result):
     baseline: BaselineSummary | None
     quick: QuickSummary | None
     versions: Versions
-    evaluation: Evaluation = field(repr=False)
-    folder: Path = field(repr=False)
+    evaluation: NotInJson[Evaluation]
+    folder: NotInJson[Path]
 
     @classmethod
     def of(cls, evaluation: Evaluation, folder: Path, **more: Any) -> Self:

@@ -1,12 +1,10 @@
 """Stored runs: the list, one case's transcripts, and the files written from a report."""
 
-from dataclasses import dataclass, field
-
 from msgspec import Struct
 
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting import sentences
-from truebar.reporting.results.base import Interval, Result
+from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.results.report import Report
 from truebar.reporting.screen import Screen
 from truebar.reporting.transcripts import case_screen
@@ -40,8 +38,7 @@ class RunSummary(Struct):
         return "" if self.pass_rate is None else percent(self.pass_rate)
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class RunList(Result):
+class RunList(StructResult):
     """The latest run comes first."""
 
     runs: list[RunSummary]
@@ -56,7 +53,6 @@ class RunList(Result):
         return screen
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
 class Transcripts(Report):
     """A run's report, with each attempt at one case."""
 
@@ -67,8 +63,7 @@ class Transcripts(Report):
         return case_screen(self.case, self.transcripts)
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class PublishResult(Result):
+class PublishResult(StructResult):
     files: list[str]
 
     def screen(self) -> Screen:
@@ -78,12 +73,11 @@ class PublishResult(Result):
         return screen
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class BaselineResult(Result):
+class BaselineResult(StructResult):
     run: Verbatim[str]
     pass_rate: Interval
-    evaluation: Evaluation = field(repr=False)
-    suite_file: str = field(repr=False)
+    evaluation: NotInJson[Evaluation]
+    suite_file: NotInJson[str]
 
     def screen(self) -> Screen:
         screen, promoted = Screen(), self.evaluation

@@ -1,21 +1,19 @@
 """The results of `init`, `check`, `schema` and `convert`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from truebar.files.text import display_path
-from truebar.reporting.results.base import NOT_YET, Result
+from truebar.reporting.results.base import NOT_YET, Result, StructResult
 from truebar.reporting.screen import Screen
 from truebar.types import Verbatim
 from truebar.values import encode
 from truebar.wording import clip, count, some
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class InitResult(Result):
+class InitResult(StructResult):
     suite: str
     files: list[str]
 
@@ -26,8 +24,7 @@ class InitResult(Result):
         return screen
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class CheckResult(Result):
+class CheckResult(StructResult):
     """`cases` counts the graded set, and `slices` the cases in each slice."""
 
     suite: str
@@ -67,8 +64,7 @@ class Schema(dict[str, Any], Result):
         return screen
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class ConvertResult(Result):
+class ConvertResult(StructResult):
     """`untranslated` counts the cases that have each assertion with no twin here."""
 
     file: str

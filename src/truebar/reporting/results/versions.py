@@ -1,6 +1,5 @@
 """The results of `freeze`, `amend`, `history` and `bridge`."""
 
-from dataclasses import dataclass, field
 from difflib import unified_diff
 
 from msgspec import Struct
@@ -11,19 +10,18 @@ from truebar.files.writing import as_yaml
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.summary import Counts
 from truebar.reporting import sentences
-from truebar.reporting.results.base import NOT_YET, Interval, Result
+from truebar.reporting.results.base import NOT_YET, Interval, NotInJson, StructResult
 from truebar.reporting.results.runs import RunSummary
 from truebar.reporting.screen import Screen
 from truebar.types import Stored, Verbatim
 from truebar.wording import clip, count, some
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class FreezeResult(Result):
+class FreezeResult(StructResult):
     version: int
     set_fingerprint: Verbatim[str]
     cases: int
-    suite_file: str = field(repr=False)
+    suite_file: NotInJson[str]
 
     def screen(self) -> Screen:
         screen = Screen()
@@ -40,8 +38,7 @@ class RegradedRun(Struct):
     missing: int
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class AmendResult(Result):
+class AmendResult(StructResult):
     """`version` is the one now in force. `just_failed` has the edited cases that failed lately."""
 
     edits: list[Edit]
@@ -126,8 +123,7 @@ class VersionSummary(Stored):
         return cls(one.version, one.at, cases, one.by, one.reviewer, one.reason, one.edits, one.failing)
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class HistoryResult(Result):
+class HistoryResult(StructResult):
     versions: list[VersionSummary]
     replacements_owed: dict[str, int]
 
@@ -160,15 +156,14 @@ class BridgeSide(Struct):
         return cls(run.set_version, run.id, Interval.of(summary.pass_rate), summary.trials)
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class BridgeResult(Result):
+class BridgeResult(StructResult):
     """`reused` counts the previous version's trials that were taken from stored runs."""
 
     previous: BridgeSide
     current: BridgeSide
     reused: int
     recorded: bool
-    evaluations: tuple[Evaluation, Evaluation] = field(repr=False)
+    evaluations: NotInJson[tuple[Evaluation, Evaluation]]
 
     @property
     def exit_code(self) -> int:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from truebar.errors import TruebarError
+from truebar.identity.agents import agent_sources
 from truebar.llm.chat import Model
 from truebar.trial.agents.model import ModelAgent
 from truebar.types import AgentSettings, AgentSpec
@@ -27,9 +28,12 @@ def load_agent(suite: LoadedSuite, chosen: AgentSpec | None = None) -> Agent:
     try:
         if isinstance(spec, AgentSettings):
             return _from_settings(suite, spec)
-        return _from_function(suite.modules.function(spec) if isinstance(spec, str) else spec)
+        if isinstance(spec, str):
+            return _from_function(suite.modules.function(spec))
+        suite.modules.refuse_clashes(agent_sources(suite.folder, spec))
+        return _from_function(spec)
     except TruebarError as error:
-        raise TruebarError(f"{'--agent' if chosen else suite.where('agent')}: {error}") from None
+        raise TruebarError(f"{suite.where('agent') if chosen is None else '--agent'}: {error}") from None
 
 
 def _from_function(function: Callable[..., Any]) -> Agent:
