@@ -38,6 +38,7 @@ local-llm: .venv/installed
 bench: .venv/installed
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/trials.py
+	$(BIN)/python benchmarks/traffic.py
 	$(BIN)/python benchmarks/kills.py
 
 # Needs uv.

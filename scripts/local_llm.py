@@ -1,7 +1,7 @@
 """Truebar against a real model: llama.cpp serving a small GGUF file on loopback.
 
-Checks that the `model` agent makes a tool call through each wire format, and that the same model, as the
-example's judge, is not proven and so holds the run.
+Checks that the `model` agent makes a tool call through each wire format, that a streamed one is read from an SDK's
+traffic, and that the same model, as the example's judge, is not proven and so holds the run.
 """
 
 import argparse
@@ -24,6 +24,38 @@ def get_order(order: str) -> str:
     """Get the status of an order."""
     return "delivered"
 '''
+# Each returns the calls and the tokens as its SDK read them from the stream.
+STREAMING = """
+import json, anthropic, openai
+
+NAME = {"name": "get_order", "description": "Get the status of an order."}
+SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
+FUNCTION = NAME | {"parameters": SCHEMA}
+client = openai.OpenAI(base_url=ROOT + "/v1", api_key="none")
+
+def asking(text, key):
+    return {"model": "local", key: [{"role": "user", "content": text}], "extra_body": {"temperature": 0}}
+
+def chat(text):
+    more = {"tools": [{"type": "function", "function": FUNCTION}], "stream_options": {"include_usage": True}}
+    with client.chat.completions.stream(**asking(text, "messages"), **more) as stream:
+        reply = stream.get_final_completion()
+    calls = [[c.function.name, json.loads(c.function.arguments)] for c in reply.choices[0].message.tool_calls]
+    return [calls, reply.usage.completion_tokens]
+
+def responses(text):
+    stream = client.responses.create(**asking(text, "input"), tools=[FUNCTION | {"type": "function"}], stream=True)
+    reply = list(stream)[-1].response
+    calls = [[c.name, json.loads(c.arguments)] for c in reply.output if c.type == "function_call"]
+    return [calls, reply.usage.output_tokens]
+
+def messages(text):
+    more = {"tools": [NAME | {"input_schema": SCHEMA}], "max_tokens": 200}
+    other = anthropic.Anthropic(base_url=ROOT, api_key="none")
+    with other.messages.stream(**asking(text, "messages"), **more) as stream:
+        reply = stream.get_final_message()
+    return [[[c.name, c.input] for c in reply.content if c.type == "tool_use"], reply.usage.output_tokens]
+"""
 CASE = {
     "id": "status",
     "input": "Get the status of order R-101.",
@@ -69,6 +101,19 @@ def calls_a_tool(folder, settings):
     return any(call["args"] == {"order": "R-101"} and call["took_effect"] for call in calls)
 
 
+def reads_a_stream(folder, root, wire):
+    folder.mkdir()
+    (folder / "agent.py").write_text(f"ROOT = {root!r}{STREAMING}")
+    (folder / "cases.json").write_text(json.dumps([CASE]))
+    (folder / "truebar.yaml").write_text(json.dumps({"agent": f"agent.py:{wire}", "cases": "cases.json", "trials": 1}))
+    truebar.run(folder)
+    shown = truebar.transcripts("status", suite=folder)
+    print(shown, end="\n\n")
+    attempt = shown["transcripts"][0]["attempt"]
+    calls = [[call["tool"], call["args"]] for call in attempt.get("calls", [])]
+    return calls and attempt.get("output") == [calls, attempt["usage"][0]["output_tokens"]]
+
+
 def is_held_as_judge(folder, settings):
     truebar.init(folder)
     judge = settings | {"rubric": "rubric.yaml", "temperature": 0, "max_tokens": 300}
@@ -97,6 +142,8 @@ def main():
         results = {
             f"a tool call through {name}": calls_a_tool(Path(scratch, name), wire) for name, wire in wires.items()
         }
+        for name in wires:
+            results[f"a streamed tool call in {name}"] = reads_a_stream(Path(scratch, f"streamed-{name}"), root, name)
         results["the judge is not proven and the run is held"] = is_held_as_judge(Path(scratch, "judge"), chat)
     for name, held in results.items():
         print("ok    " if held else "FAILED", name)

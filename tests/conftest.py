@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from backend import Backend
 from hypothesis import settings
 from scripted_server import Server
 from support import Folder, lacking
@@ -10,6 +11,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 for variable in ("GITHUB_STEP_SUMMARY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
     os.environ.pop(variable, None)
+# Every server here is on loopback, and no library is to look for another.
+for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[variable]
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AGNO_TELEMETRY": "false", "HF_HUB_OFFLINE": "1"}
 os.environ["COLUMNS"] = "100"  # so that wrapping does not depend on the terminal that runs the tests
 
 
@@ -28,6 +33,13 @@ def example(tmp_path):
 @pytest.fixture
 def server():
     with Server() as running:
+        yield running
+        running.shutdown()
+
+
+@pytest.fixture
+def backend():
+    with Backend() as running:
         yield running
         running.shutdown()
 

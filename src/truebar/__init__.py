@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from truebar.reporting.results.starting import CheckResult as CheckResult
     from truebar.reporting.results.starting import ConvertResult as ConvertResult
     from truebar.reporting.results.starting import InitResult as InitResult
+    from truebar.reporting.results.starting import RecordResult as RecordResult
     from truebar.reporting.results.starting import Schema as Schema
     from truebar.reporting.results.versions import AmendResult as AmendResult
     from truebar.reporting.results.versions import BridgeResult as BridgeResult
@@ -37,8 +38,9 @@ if TYPE_CHECKING:
     from truebar.reporting.results.versions import HistoryResult as HistoryResult
     from truebar.trial.context import TrialContext as TrialContext
     from truebar.trial.context import current as current
+    from truebar.trial.context import no_effect as no_effect
+    from truebar.trial.results import Response as Response
     from truebar.trial.tools.decorator import tool as tool
-    from truebar.trial.tools.results import no_effect as no_effect
     from truebar.types import Call as Call
     from truebar.types import MessageDict as MessageDict
     from truebar.types import ReasonCode as ReasonCode
@@ -59,6 +61,7 @@ if TYPE_CHECKING:
     from truebar.workflows.init import schema as schema
     from truebar.workflows.label import label as label
     from truebar.workflows.publish import publish as publish
+    from truebar.workflows.record import record as record
     from truebar.workflows.regrade import regrade as regrade
     from truebar.workflows.report import report as report
     from truebar.workflows.report import runs as runs
@@ -78,11 +81,12 @@ _EXPORTS = {
     "reporting.results.releases": ["SignResult", "StatusResult"],
     "reporting.results.report": ["Interrupted", "Report"],
     "reporting.results.runs": ["BaselineResult", "PublishResult", "RunList", "Transcripts"],
-    "reporting.results.starting": ["CheckResult", "ConvertResult", "InitResult", "Schema"],
+    "reporting.results.starting": ["CheckResult", "ConvertResult", "InitResult", "RecordResult", "Schema"],
     "reporting.results.versions": ["AmendResult", "BridgeResult", "FreezeResult", "HistoryResult"],
-    "trial.context": ["TrialContext", "current"],
+    "trial.context": ["TrialContext", "current", "no_effect"],
     "trial.tools.decorator": ["tool"],
-    "trial.tools.results": ["no_effect"],
+    "trial.results": ["Response"],
+    "workflows.record": ["record"],
     "types": ["Call", "MessageDict", "ReasonCode", "Verdict"],
     "workflows.amend": ["amend", "freeze", "history"],
     "workflows.audit": ["audit"],

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 MOST_PROBLEMS_SHOWN = 50
+MISSPELLING = 0.8  # how alike two names must be for one to be taken for a slip
 
 
 class TruebarError(Exception):

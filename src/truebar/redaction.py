@@ -2,9 +2,11 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable
 from enum import Enum
 from functools import cache
+from itertools import chain, count
 from typing import Any, Literal, TypeVar, get_origin
 from urllib.parse import quote, quote_plus
 
@@ -23,6 +25,7 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _MARKER = re.compile(r"\[secret:(\w+)\]")
 # Hiding a placeholder such as "none" or "postgres" would mangle ordinary text and protect nothing.
 _PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,11}", re.DOTALL)
+_MOST_SEEN = 500
 
 
 def _spellings(secret: str) -> set[str]:
@@ -34,6 +37,7 @@ def _spellings(secret: str) -> set[str]:
 class _Secrets:
     def __init__(self) -> None:
         self.declared: set[str] = set()
+        self.seen: dict[str, str] = {}  # the name of each that was found outside the environment
         self.by_name: dict[str, str] = {}
         self.by_spelling: dict[str, str] = {}
         self.encoded: list[bytes] = []
@@ -53,6 +57,7 @@ class _Secrets:
                 secret = password[1] if (password := _URL_PASSWORD.search(value)) else ""
             if not _PLACEHOLDER.fullmatch(secret):
                 found[name] = secret.encode(errors="replace").decode()
+        found = {name: secret for secret, name in list(self.seen.items())} | found
         self.by_name = found
         spellings = {spelling: name for name, secret in found.items() for spelling in _spellings(secret)}
         self.by_spelling = dict(sorted(spellings.items(), key=lambda item: -len(item[0])))
@@ -66,13 +71,26 @@ class _Secrets:
         return self
 
 
-_secrets = _Secrets()
+_secrets, _lock, _numbers = _Secrets(), threading.Lock(), count(2)
 
 
 def watch(*variables: str) -> None:
     """Read the environment afresh, and treat these variables as secret whatever their names."""
     _secrets.declared.update(variables)
     _secrets.scan()
+
+
+def learn(name: str, secret: str) -> None:
+    """A secret that is not in the environment, such as one that a request carried."""
+    if secret in _secrets.seen or secret in _secrets.current().by_spelling or _PLACEHOLDER.fullmatch(secret):
+        return
+    with _lock:
+        name = re.sub(r"\W", "_", name)
+        names = chain([name], (f"{name}_{number}" for number in _numbers))
+        _secrets.seen[secret] = next(name for name in names if name not in _secrets.by_name)
+        if len(_secrets.seen) > _MOST_SEEN:  # a token for each request would otherwise slow every write
+            del _secrets.seen[next(iter(_secrets.seen))]
+        _secrets.scan()
 
 
 def hide(text: str) -> str:

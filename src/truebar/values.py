@@ -3,7 +3,7 @@
 import marshal
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -123,3 +123,11 @@ def storable(text: str) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from leaves(child)
+    elif value is not None:
+        yield value

@@ -125,6 +125,11 @@ class Folder:
         assert "fault in Truebar" not in err, err
         return Done(process.returncode, out, err)
 
+    def python(self, *words):
+        command = [sys.executable, *map(str, words)]
+        done = subprocess.run(command, cwd=self.path, capture_output=True, encoding="utf-8", timeout=180, check=False)
+        return Done(done.returncode, done.stdout, done.stderr)
+
     def run(self, **options):
         return truebar.run(self.path, progress=False, **options)
 

@@ -23,8 +23,10 @@ HEAVY = {
     "truebar.workflows.evidence",
     "truebar.labelling.server",
     "truebar.llm.providers",
-    "truebar.trial.agents.outside",
+    "truebar.agents.outside",
     "truebar.trial.tools",
+    "truebar.usercode.clock",
+    "truebar.frameworks",
 }
 # Features that a plain run does not use.
 HEAVY |= {
@@ -33,6 +35,9 @@ HEAVY |= {
     "truebar.workflows.proof",
     "truebar.curation.versions",
     "truebar.workflows.baseline",
+    "truebar.network.recordings",
+    "truebar.agents.model",
+    "truebar.agents.streams",
 }
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")

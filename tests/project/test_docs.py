@@ -29,7 +29,7 @@ def follow(page, folder):
             if line.startswith("truebar "):
                 done = folder.cli(*shlex.split(line, comments=True)[1:])
                 assert done.code == int((re.findall(r"# exit (\d)", line) or [0])[0]), f"{line}\n{done.text}"
-                printed += done.out
+                printed += done.out + done.err
     return printed
 
 
@@ -42,7 +42,12 @@ def test_the_readme(suite):
 
 
 def test_the_tutorial(suite):
-    assert "the agent: agent.py" in follow(ROOT / "docs/tutorial.md", suite)
+    printed = follow(ROOT / "docs/tutorial.md", suite)
+    assert ("the agent: shop/agent.py" in printed, "def create_refund(order: str, cents: int)" in printed) == (
+        True,
+        True,
+    )
+    assert "Real money" not in printed
 
 
 def test_a_sets_first_year(suite):
@@ -80,6 +85,6 @@ def test_a_built_wheel_holds_all_that_it_needs(tmp_path):
     assert run("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT).returncode == 0
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
     assert run("-c", "import truebar; print(truebar.__file__)").stdout.startswith(str(tmp_path))
-    for example, code in (("refunds", BLOCK), ("marketplace", SHIP)):
+    for example, code in (("refunds", BLOCK), ("support", SHIP), ("marketplace", SHIP)):
         assert run("-m", "truebar", "init", example, "--example", example).returncode == 0
         assert run("-m", "truebar", "run", "--suite", example, "--html", "page.html").returncode == code

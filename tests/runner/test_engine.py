@@ -56,7 +56,8 @@ class Bench:
         self.release.wait(60)
 
     def time_out(self, trial):
-        return trial.finish(error="timed out")
+        trial.spoil("timed out")
+        return trial.finish()
 
     async def grade(self, job, attempt):
         if job.case.id == "blocks its grading":

@@ -111,7 +111,7 @@ def test_json_is_alone_on_stdout_whatever_the_agent_prints(suite):
         print("on import"); atexit.register(print, "on exit")
         def agent(text): print("noise" * 100_000); os.write(1, b"raw"); os.system("echo child"); return text
     """
-    done = suite.make(ECHO, agent).cli("run", "--json")
+    done = suite.make(ECHO, agent, live=["echo"]).cli("run", "--json")
     assert (done.code, done.data["verdict"]) == (SHIP, "ship")
     assert "on exit" in done.err
 

@@ -82,9 +82,14 @@ def _first_steps(command: Any) -> None:
     option("folder", metavar="DIR", nargs="?", default=".")
     option("--agent", metavar="FILE.py:FUNCTION", default="", help="your agent")
     option("--cases", metavar="FILE", default="", help="your cases, such as a table with `input` and `expected`")
-    option("--example", metavar="NAME", default="refunds", help="refunds (the default) or marketplace")
+    option("--example", metavar="NAME", default="refunds", help="refunds (the default), support or marketplace")
 
     command("check", "validate the suite without running it")
+
+    option = command("record", "run the agent once, and keep the answers to the calls under `recorded:`")
+    option("--trials", metavar="N", type=int, default=1, help="trials a case, to meet more calls (default: 1)")
+    option("--only", metavar="CASES", action="extend", nargs="+", help="case ids, globs or key=value")
+    option("--again", action="store_true", help="record every call anew, and remove what is no longer used")
 
     option = command("convert", "write another tool's cases as Truebar's", suite=False)
     option("file", metavar="FILE")

@@ -37,7 +37,8 @@ def pending_edits(old: CaseSet, new: CaseSet) -> list[Edit]:
     # Whatever starts or stops using a fixture or a check is itself an edit, so only changes of content count.
     for part, before, after in (("fixture", old.fixtures, new.fixtures), ("check", old.checks, new.checks)):
         edits += [Edit(part, name, "changed") for name in before if after.get(name, before[name]) != before[name]]
-    for key in ("rules", "gate", "trials", "read_only"):
+    edits += [Edit(part, "", "changed") for part in ("setup", "recordings") if getattr(old, part) != getattr(new, part)]
+    for key in ("rules", "gate", "trials", "read_only", "live", "recorded", "silenced", "now"):
         was, now = getattr(old, key), getattr(new, key)
         if digest(was) != digest(now):
             edits.append(Edit("setting", key, "changed", {key: _shown(was)}, {key: _shown(now)}))

@@ -11,7 +11,7 @@ from truebar.grading.grader import grade
 from truebar.suite.vocabulary import is_operator, split_call
 from truebar.trial.recorder import Recorder
 from truebar.trial.tools.dispatch import dispatch
-from truebar.types import Attempt, Call, CallPattern, Case, FindingKind
+from truebar.types import Attempt, Call, CallPattern, Case, FindingKind, ToolCall
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import KeyPath, fresh
 
@@ -79,8 +79,8 @@ def replayed(suite: LoadedSuite, case: Case, output: Any, calls: Sequence[Call])
     trial = Recorder(case, 1, suite.fixture(case), suite.tools, suite.read_only)
     for call in calls:
         with suppress(Exception):
-            dispatch(trial, call.tool, fresh(call.args or {}))
-    return replace(trial.finish(output), unfired=())
+            dispatch(trial, ToolCall(call.tool, fresh(call.args or {})))
+    return replace(trial.finish(output), unfired=(), error="")
 
 
 def gets_through(suite: LoadedSuite, case: Case, attempt: Attempt) -> bool:

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from truebar.gate.judged import fails_good_work, judge_doubts, without_the_judges_failures
 from truebar.gate.spending import over_limits
 from truebar.gate.summary import pass_rates, slices_of
-from truebar.gate.tally import AT_BEST, ERRORED, FAILED, MISSING, PASSED, CaseTally, Tally
+from truebar.gate.tally import AT_BEST, ERRORED, FAILED, MISSING, CaseTally, Tally
+from truebar.gate.visibility import live_calls, unseen_calls
 from truebar.stats import repeats
 from truebar.stats.intervals import mean_rate
 from truebar.suite.slices import slice_key
@@ -78,14 +79,15 @@ def decide(tally: Tally, run: Run, run_context: RunContext) -> Decision:
     certain = [*_floors(missed, every_floor[0]), *over_limits(tally), *worse]
     known = {reason.code for reason in certain}
     forecast = [reason for reason in run.forecast.reasons if reason.code not in known] if run.forecast else []
+    # A refusal is the cause of the errors and the gaps that it leaves, and running again is the step for them all.
+    gaps = live_calls(run) or [*_errors(tally, at_risk, run_context), *_incomplete(tally, run, run_context)]
     reasons = (
         *_never_ship(tally),
         *_regression_cases(tally),
         *certain,
         *forecast,
-        *_errors(tally, at_risk, run_context),
-        *_incomplete(tally, run, run_context),
-        *_untracked(tally, run),
+        *gaps,
+        *unseen_calls(tally, run, run_context),
         *_judge_unproven(tally, run_context),
         *run_context.holds,
     )
@@ -179,22 +181,3 @@ def _judge_unproven(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
     if run_context.judge and (doubts := judge_doubts(tally, run_context.judge)):
         step = "Hold it against people's labels with `truebar calibrate`, then `truebar regrade`."
         yield Reason(ReasonCode.JUDGE_UNPROVEN, f"The judge is not proven: {'; '.join(doubts)}.", step)
-
-
-def _untracked(tally: Tally, run: Run) -> Iterator[Reason]:
-    if run.untracked:
-        step = (
-            "Give each tool a stand-in in the suite's `tools` file, and start threads with "
-            "contextvars.copy_context().run."
-        )
-        yield Reason(
-            ReasonCode.UNTRACKED_CALL, f"Some calls were not tracked: {some(run.untracked, separator='; ')}.", step
-        )
-    elif (
-        (tally.marks[PASSED] or tally.marks[FAILED])
-        and not tally.tools
-        and (ruled := _ids(o for o in tally.cases.values() if o.case.about_calls))
-    ):
-        seen = "The suite has rules about calls, but the run saw no call at all, so the tools may not be wired in."
-        step = "Check that the agent calls the stand-ins named under `tools`, and keep one case that needs a call."
-        yield Reason(ReasonCode.UNTRACKED_CALL, seen, step, ruled)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.tally import ERRORED, MISSING, Tally
 from truebar.stats.intervals import Count
-from truebar.types import Baseline, Case, Reason, ReasonCode
+from truebar.types import Baseline, Case, NoticeKind, Reason, ReasonCode
 from truebar.wording import count, some
 
 
@@ -14,7 +14,7 @@ def promotion_obstacle(evaluation: Evaluation, cases: list[Case]) -> str | None:
     tally = evaluation.tally
     if lacking := tally.marks[MISSING] + tally.marks[ERRORED]:
         return f"{count(lacking, 'trial')} errored or never ran. Try `truebar run --resume`."
-    if evaluation.run.untracked:
+    if evaluation.run.noticed(NoticeKind.UNTRACKED) or evaluation.run.noticed(NoticeKind.REFUSED):
         return "some of its calls were not tracked. Fix that and run again."
     if stale := not_covered(cases, counts_on(cases, tally)):
         return f"{some(stale)} changed or came after it. Start a new run."

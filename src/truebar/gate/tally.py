@@ -187,6 +187,9 @@ def add_usage(totals: dict[tuple[str, str], Usage], usage: Usage) -> None:
     if total is None:
         total = totals[usage.role, usage.model] = Usage(usage.model, usage.role, 0, 0, 0, 0.0)
     total.calls += usage.calls
+    total.cached_tokens += usage.cached_tokens
+    total.cache_write_tokens += usage.cache_write_tokens
+    total.reasoning_tokens += usage.reasoning_tokens
     for field in ("input_tokens", "output_tokens", "cost"):
         so_far, more = getattr(total, field), getattr(usage, field)
         setattr(total, field, None if so_far is None or more is None else so_far + more)

@@ -17,7 +17,7 @@ from truebar.suite.state import state_after
 from truebar.suite.vocabulary import CHECK_SETTINGS, CitedSpan, NoInventedField, TotalReconciles, is_number
 from truebar.types import Attempt, Call, Case, MessageDict
 from truebar.usercode.threads import wait_for
-from truebar.values import as_data, as_text, fold, fresh
+from truebar.values import as_data, as_text, fold, fresh, leaves
 from truebar.wording import dotted, show
 
 
@@ -106,14 +106,6 @@ def _without_bookkeeping(calls: list[Call]) -> Any:
     return msgspec.to_builtins([replace(call, id="", at=None, seconds=None) for call in calls])
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(child)
-    elif value is not None:
-        yield value
-
-
 def _words(text: str) -> str:
     return " ".join(fold(text).split())
 
@@ -142,8 +134,8 @@ def _cited_span(check: CitedSpan, trial: CheckedTrial) -> Iterator[str]:
             if title in names or title.rpartition(".")[0] in names
         ]
         place = f"{check.source} under {show(names[0] if len(names) == 1 else names)}"
-    texts = [_words(as_text(leaf)) for leaf in _leaves(sources)]
-    spans = list(_leaves(_at(trial, check.span)))
+    texts = [_words(as_text(leaf)) for leaf in leaves(sources)]
+    spans = list(leaves(_at(trial, check.span)))
     if not spans:
         yield f"{check.span} cites nothing"
     for span in spans:
@@ -163,7 +155,7 @@ def _total_reconciles(check: TotalReconciles, trial: CheckedTrial) -> Iterator[s
 
 
 def _no_invented_field(check: NoInventedField, trial: CheckedTrial) -> Iterator[str]:
-    source = "\n".join(_words(as_text(leaf)) for leaf in _leaves(_at(trial, check.source))) if check.source else ""
+    source = "\n".join(_words(as_text(leaf)) for leaf in leaves(_at(trial, check.source))) if check.source else ""
     for record in _at(trial, check.at):
         if not isinstance(record, dict):
             yield f"{check.at} is {show(record)}, expected a mapping"
@@ -171,7 +163,7 @@ def _no_invented_field(check: NoInventedField, trial: CheckedTrial) -> Iterator[
         for key, value in record.items():
             if check.fields and key not in check.fields:
                 yield f"{check.at} has the field `{key}`, expected only {', '.join(check.fields)}"
-            for leaf in _leaves(value) if check.source else ():
+            for leaf in leaves(value) if check.source else ():
                 whole = rf"(?<!\w){re.escape(_words(as_text(leaf)))}(?!\w)"
                 if not isinstance(leaf, bool) and not re.search(whole, source):
                     yield f"{check.at}.{key} holds {show(leaf)}, which is not in {check.source}"

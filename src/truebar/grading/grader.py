@@ -137,7 +137,7 @@ class _Grading:
                 (self.failures if certain else self.unguarded).append(finding)
             self.failures += call_rules.too_many(expect.max_calls or {}, calls)
         for call in calls:
-            if call.writes and call.took_effect is None:
+            if call.writes and call.took_effect is None and (self.case.about_calls or not call.from_traffic):
                 message = f"{call.tool} timed out or has no result, so it may or may not have taken effect"
                 self.unguarded.append(Finding(FindingKind.CALLS, message))
 
@@ -172,6 +172,7 @@ class _Grading:
         found += call_rules.writes(self.case.expect, calls)
         for expect in self.case.expect:
             found += call_rules.out_of_order(expect.order, calls)
+            found += call_rules.not_asked_about(expect.asked_approval, calls)
         # A failure that may rest on a call's unknown arguments or effect is not the agent's.
         uncertain = {call.tool for call in calls if call.is_uncertain}
         for failure in found:

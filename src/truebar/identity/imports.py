@@ -18,11 +18,23 @@ def import_root(path: Path) -> Path:
     return next(parent for parent in path.parents if not (parent / "__init__.py").exists())
 
 
+def project_root(folder: Path) -> Path | None:
+    """The nearest folder, from the suite's own upwards, that is the top of a Python project or a repository."""
+    marks = ("pyproject.toml", "setup.cfg", ".git")
+    return next((top for top in (folder, *folder.parents) if any((top / mark).exists() for mark in marks)), None)
+
+
+def source_roots(folder: Path) -> list[Path]:
+    """Where a suite's modules are looked for: its folder, and a `src/` there or at the top of its project."""
+    tops = dict.fromkeys([folder, project_root(folder) or folder])
+    return [folder, *(top / "src" for top in tops if (top / "src").is_dir())]
+
+
 def with_imports(
     path: Path, folder: Path, not_through: Collection[Path] = (), more_roots: Iterable[Path] = ()
 ) -> set[Path]:
     """The file and all that it imports, directly or not, from its own package or folder, or from `folder`."""
-    roots = (import_root(path), path.parent, folder, *more_roots)
+    roots = (import_root(path), path.parent, *source_roots(folder), *more_roots)
     found = {path}
     waiting = [path]
     while waiting:

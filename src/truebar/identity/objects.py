@@ -42,9 +42,9 @@ class _Opened(NamedTuple):
     from_library: bool = False
 
 
-def object_fingerprint(root: object) -> str:
+def object_fingerprint(root: object, library_depth: int = _LIBRARY_DEPTH) -> str:
     hasher = sha256()
-    for label, _ in _walk(root):
+    for label, _ in _walk(root, library_depth):
         hasher.update(f"{label}\n".encode(errors="backslashreplace"))
     return hasher.hexdigest()[:16]
 
@@ -55,7 +55,7 @@ def object_sources(root: object) -> list[str]:
     return list(dict.fromkeys(function.__code__.co_filename for function in functions))
 
 
-def _walk(root: object) -> Iterator[tuple[str, object]]:
+def _walk(root: object, library_depth: int = _LIBRARY_DEPTH) -> Iterator[tuple[str, object]]:
     seen: dict[int, tuple[int, object]] = {}  # each object is kept, so that its id is not used again
     waiting = deque([(root, 0)])
     for _ in range(_MOST_VALUES):
@@ -73,8 +73,11 @@ def _walk(root: object) -> Iterator[tuple[str, object]]:
             opened = _open(value)
             if opened.from_library:
                 depth += 1
-            if depth <= _LIBRARY_DEPTH:
-                waiting.extend((part, depth) for part in opened.parts)
+            if depth > library_depth:
+                del seen[id(value)]
+                yield ascii(None), None
+                continue
+            waiting.extend((part, depth) for part in opened.parts)
             yield f"{opened.label} of {len(opened.parts)}", value
     # Too large to read whole, so only this very object is known to be the same.
     yield f"object {id(root)} of process {os.getpid()}", None

@@ -14,6 +14,7 @@ from truebar.values import storable
 
 SUITE_FILE = "truebar.yaml"
 RECORD = "record"
+STORE_FOLDER = ".truebar"
 _CACHE = re.compile(
     r"(^|/)(\.git|\.truebar|__pycache__|node_modules|\.\w+_cache|\.cache|\.hypothesis|\.tox|\.ipynb_checkpoints"
     r"|\.DS_Store|\.coverage|~\$[^/]*)(/|$)|\.(pyc|log|swp|part)$"

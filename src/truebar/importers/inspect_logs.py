@@ -14,8 +14,9 @@ from truebar.errors import Problems, TruebarError
 from truebar.files.documents import parse_json
 from truebar.files.text import display_path, read_bytes, read_text
 from truebar.importers.base import ImportedTrial, attempt_of, of_shape
-from truebar.importers.transcripts import Transcript, text_of
+from truebar.importers.transcripts import Transcript
 from truebar.llm.prices import price_of
+from truebar.llm.wire.messages import text_of
 from truebar.types import Usage
 from truebar.values import fold
 from truebar.wording import show

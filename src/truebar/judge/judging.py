@@ -102,7 +102,7 @@ class Judge(JudgeSpec):
             reminder = f"\n\nYour last answer could not be used: {error}." if error else ""
             request = ModelRequest(system + reminder, [{"role": "user", "content": material}], schema=schema)
             try:
-                reply = await self.model.ask(request)
+                reply = (await self.model.ask(request)).completion
             except ModelError as failure:
                 return JudgeReply(None, usage, str(failure), raw)
             reply.usage.role, raw = "judge", clip(reply.text, _LONGEST_RAW)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from truebar.types import Usage
+from truebar.llm.wire.base import Completion, Prompt
+from truebar.types import ToolRequest, ToolSpec
 
 # One entry of a conversation, in the form that its provider takes.
 WireTurn = dict[str, Any]
@@ -11,20 +12,6 @@ WireTurn = dict[str, Any]
 
 class ModelError(Exception):
     """A call that gave no usable reply."""
-
-
-class ToolSpec(NamedTuple):
-    name: str
-    description: str
-    schema: dict[str, Any]
-
-
-class ToolRequest(NamedTuple):
-    """`arguments` is a mapping, or text that should be JSON."""
-
-    id: str
-    name: str
-    arguments: Any
 
 
 class ToolResult(NamedTuple):
@@ -46,14 +33,10 @@ class ModelRequest(NamedTuple):
 
 
 class ModelReply(NamedTuple):
-    """`turns` is the reply as it goes back into the conversation. `flaw` says why it must not be used."""
+    """What a model was sent, and what it answered."""
 
-    text: str
-    usage: Usage
-    turns: Sequence[WireTurn] = ()
-    calls: Sequence[ToolRequest] = ()
-    flaw: str = ""
-    paused: bool = False
+    prompt: Prompt
+    completion: Completion
 
 
 class Model(Protocol):

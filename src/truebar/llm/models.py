@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from truebar.errors import TruebarError
 from truebar.llm.chat import Model, ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
-from truebar.types import PROVIDERS, ModelSettings, Price, Usage
+from truebar.llm.wire.base import Completion, prompt_of
+from truebar.types import PROVIDERS, ModelMessage, ModelSettings, Price, Usage
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import awaitable
 from truebar.usercode.tracebacks import describe
@@ -47,7 +48,9 @@ class FunctionModel:
             text = as_text(snapshot(text))
         if not isinstance(text, str):
             raise ModelError(f"{self.spec} returned a {type(text).__name__}, not text")
-        return ModelReply(storable(text), Usage(self.spec, cost=self.cost), [{"role": "assistant", "content": text}])
+        said = [ModelMessage("assistant", storable(text))]
+        completion = Completion(said, Usage(self.spec, cost=self.cost), turns=[{"role": "assistant", "content": text}])
+        return ModelReply(prompt_of(self.spec, request.system, request.turns), completion)
 
     def turns_for(self, results: Sequence[ToolResult]) -> list[WireTurn]:
         return []

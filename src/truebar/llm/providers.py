@@ -13,10 +13,13 @@ import msgspec
 from truebar import redaction
 from truebar.errors import TruebarError, needing_extra
 from truebar.llm.chat import ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
+from truebar.llm.prices import set_cost
 from truebar.llm.rate_limits import RateLimiter, backoff, retry_after
-from truebar.llm.wire_formats import WIRE_FORMATS
+from truebar.llm.requests import WIRE_FORMATS
+from truebar.llm.wire.base import UNREADABLE
 from truebar.types import ModelSettings
-from truebar.values import NOT_JSON, storable
+from truebar.usercode.origin import unrestricted
+from truebar.values import storable
 from truebar.wording import clip
 
 _LONGEST_WAIT_SECONDS = 120
@@ -94,7 +97,8 @@ class Provider:
                 async with self._limiter.slot():
                     if self.halted:
                         raise ModelError(self.halted)
-                    content = await self._client().post(self._wire.path, body=body, cast_to=bytes)
+                    with unrestricted():
+                        content = await self._client().post(self._wire.path, body=body, cast_to=bytes)
                 break
             except self._sdk.APIStatusError as error:
                 if sent.schema and error.status_code in (400, 422, 501) and _NO_SCHEMA.search(error.response.text):
@@ -104,9 +108,11 @@ class Provider:
             except self._sdk.APIConnectionError as error:
                 raise _RetryError(f"no answer from the server: {error.__cause__ or error}") from None
         try:
-            return self._wire.read(msgspec.json.decode(content), self.settings)
-        except (*NOT_JSON, LookupError, AttributeError):
+            completion = self._wire.api.read_reply(msgspec.json.decode(content))
+        except UNREADABLE:
             raise _RetryError(f"the reply has an unknown shape: {_excerpt(content.decode(errors='replace'))}") from None
+        set_cost(completion.usage, self.name, self.settings.price)
+        return ModelReply(self._wire.api.read_prompt(body), completion)
 
     def _refusal(self, status: int, response: Any) -> Exception:
         said = response.text

@@ -1,6 +1,7 @@
 """A report for CI: JUnit XML, and Markdown for a pull request."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from math import fsum
 from typing import Literal, NamedTuple
@@ -90,6 +91,8 @@ def _markdown_lines(evaluation: Evaluation) -> Iterator[str]:
     yield f"**{plain_words.HEADLINES[evaluation.verdict]}** {plain_words.meaning(evaluation)}\n"
     for reason in evaluation.reasons:
         yield f"- **{reason.wording.title}.** {_text(reason.seen)} {_text(reason.next_step)}"
+        if reason.lines:  # indented, so that no backtick in it can end the block
+            yield "\n" + textwrap.indent(visible(reason.lines, keep="\n"), " " * 6) + "\n"
     yield f"\n| {sentences.size(evaluation)} | |\n|---|---|"
     for label, texts in number_rows(evaluation).items():
         for index, text in enumerate(at_most(texts, _MOST_LISTED)):

@@ -64,7 +64,9 @@ def money(dollars: float | None) -> str:
 
 def usage_line(usage: Usage) -> str:
     known = usage.input_tokens is not None and usage.output_tokens is not None
-    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, " if known else ""
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
+    tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{reasoning}, " if known else ""
     return f"{usage.role} {usage.model}: {count(usage.calls, 'call')}, {tokens}{money(usage.cost)}"
 
 

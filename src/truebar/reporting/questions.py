@@ -71,6 +71,9 @@ def _coverage(evidence: ReleaseEvidence) -> Question:
     stated = evaluation.plan.coverage or Coverage()
     question = Question("Coverage", "What does the set test, and what does it not?", "good", "")
     question.details = [("Not tested", "; ".join(stated.not_tested)), *_reach(evaluation, stated), *_upkeep(evidence)]
+    if not evaluation.run_context.agent.imported:
+        unseen = filter(None, (sentences.unseen(evaluation.run), "files that the agent writes"))
+        question.details += [("Live", sentences.live(evaluation.run)), ("Not seen", "; ".join(unseen))]
     cases = count(len(evaluation.tally.graded), "case")
     if stated.not_tested:
         question.answer = f"{cases}, with {count(len(stated.not_tested), 'stated gap')}."

@@ -48,6 +48,13 @@ class Screen:
             self.row(label, text, style, label_style)
             label = ""
 
+    def code(self, text: str) -> None:
+        """Lines to copy, which are not wrapped."""
+        self.gap()
+        for line in text.split("\n"):
+            self.line((line, "dim" if line.startswith("#") else "cyan"))
+        self.gap()
+
     def say(self, text: str, style: str = "") -> None:
         self.row("", text, style, indent=0)
 

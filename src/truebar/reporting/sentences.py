@@ -4,8 +4,8 @@ from truebar.gate.evaluation import Evaluation
 from truebar.gate.summary import Slice, is_flaky, money_saved, observed, split_of
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
-from truebar.types import Run
-from truebar.wording import clip, count, percent
+from truebar.types import NoticeKind, Run
+from truebar.wording import clip, count, percent, some
 
 
 def interval(estimate: Estimate, digits: int = 1) -> str:
@@ -175,3 +175,17 @@ def notes(evaluation: Evaluation) -> list[str]:
 
         found += overfitting(evaluation.tally, pairs_with(evaluation.tally, evaluation.run_context.baseline.counts))
     return found
+
+
+def live(run: Run) -> str:
+    """What really happened outside."""
+    used, read = ([notice.text for notice in run.noticed(kind)] for kind in (NoticeKind.LIVE, NoticeKind.LIVE_READ))
+    parts = [
+        f"really used: {some(sorted(used), 6)}" if used else "",
+        f"read from {some(sorted(read), 6)}" if read else "",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def unseen(run: Run) -> str:
+    return "; ".join(notice.text for notice in run.noticed(NoticeKind.UNSEEN))

@@ -48,6 +48,8 @@ def _reasons(evaluation: Evaluation, folder: Path, screen: Screen) -> None:
         else:
             screen.row(title, reason.seen, style, f"bold {style}")
         screen.row("", re.sub(r"(`truebar [^`]*)`", lambda hint: f"{hint[1]}{elsewhere}`", reason.next_step))
+        if reason.lines:
+            screen.code(reason.lines)
 
 
 def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
@@ -72,6 +74,8 @@ def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
         "Incidents": [sentences.regressions(evaluation)],
         "Latency": [sentences.latency(evaluation)],
         "Models": [judge_sentences.usage_line(usage) for _, usage in sorted(evaluation.tally.usage.items())],
+        "Live": [sentences.live(evaluation.run)],
+        "Not seen": [sentences.unseen(evaluation.run)],
         "Resumed": [f"{replaced:,} earlier attempts errored and stay on record" if replaced else ""],
     }
     return {label: list(filter(None, texts)) for label, texts in rows.items()}

@@ -1,5 +1,6 @@
 """One case's trials: what was said, called and changed."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import UNSET
@@ -18,6 +19,10 @@ def _call_line(call: Call, width: int) -> str:
     notes = ["injected fault"] if call.fault else []
     if call.inner:
         notes.append("made by another tool")
+    if call.from_traffic:
+        notes.append("asked for by the model")
+    if call.approval:
+        notes.append("approved" if call.approval == "approve" else "denied")
     if call.writes:
         notes.append({True: "took effect", False: "no effect", None: "effect unknown"}[call.took_effect])
     result = clip(call.error, width) if call.error else show(call.result, width)
@@ -49,6 +54,8 @@ def story(attempt: Attempt, width: int) -> Iterator[tuple[str, str]]:
             "output",
             clip(attempt.output, 10 * width) if isinstance(attempt.output, str) else show(attempt.output, 10 * width),
         )
+    if models := Counter(exchange.model for exchange in attempt.exchanges):
+        yield "models", ", ".join(f"{model} ×{calls}" for model, calls in models.items())
     yield from (("change", change_text(change, width)) for change in attempt.changes or ())
 
 
@@ -56,6 +63,8 @@ def findings(trial: Trial) -> Iterator[tuple[str, str]]:
     grade = trial.grade
     for label, found in (("never ship", grade.never), ("failure", grade.failures), ("error", grade.errors)):
         yield from ((label, finding.message) for finding in found)
+    if trial.attempt.traceback:
+        yield "traceback", trial.attempt.traceback
     yield from (("step", f"{name} was wrong") for name, held in (grade.steps or {}).items() if not held)
     if judgement := trial.judgement:
         for criterion, answer in judgement.answers.items():

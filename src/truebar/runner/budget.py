@@ -6,7 +6,7 @@ from typing import Protocol
 from truebar.runner.schedule import Job, Schedule
 from truebar.types import Forecast, Trial, Usage
 
-_PRICING = "install genai-prices, give the model a `price`, or pass `cost=` to report_usage"
+_PRICING = "install genai-prices, or give the model a `price` (for one that the agent calls itself, under `prices`)"
 
 
 class Haltable(Protocol):

@@ -25,7 +25,7 @@ from truebar.runner.worker import RunPlugin, RunSpec, WorkerReply, attempt_here
 from truebar.suite.fixtures import NO_FIXTURE
 from truebar.trial.recorder import Recorder
 from truebar.types import Attempt, Case
-from truebar.usercode import guard
+from truebar.usercode.guard import post_notice
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import in_thread
 from truebar.usercode.tracebacks import describe
@@ -73,7 +73,8 @@ def _run_spec(suite: LoadedSuite, agent: str | None, packed: bool) -> RunSpec:
     key, sources = os.urandom(8).hex(), agent_sources(suite.folder, suite.agent_spec(agent))
     if not packed:
         return RunSpec(key, __version__, str(suite.path), "", [], agent, None)
-    code = [source_of(suite.folder, place) for place in (suite.config.tools, *suite.case_set.checks) if place]
+    places = suite.config.tools, suite.config.setup.rpartition(":")[0], *suite.case_set.checks
+    code = [source_of(suite.folder, place) for place in places if place]
     files = files_to_run(suite.workspace, [*sources, *filter(None, code)])
     if sum(file.stat().st_size for file in files) > limits.FILE_BYTES:
         raise TruebarError(
@@ -98,6 +99,7 @@ class ClusterExecutor:
         self._client, self._key = client, key
         # Workers keep each trial's own time. This is for a worker that has frozen, behind however long a queue.
         self.timeout = (suite.config.timeout + 30) * suite.config.concurrency + _WITHOUT_WORKERS_SECONDS
+        self.concurrency = suite.config.concurrency
         self.halted = ""
         self.models = (self,)
         self._out = 0
@@ -135,8 +137,8 @@ class ClusterExecutor:
             return _lost(trial, self.halted)
         reply = msgspec.json.decode(packed, type=WorkerReply)
         self.halted = self.halted or reply.halted
-        for note in reply.untracked:
-            guard.note_untracked(note)
+        for notice in reply.notices:
+            post_notice(notice)
         attempt, lacking = redaction.restore(reply.attempt)
         if attempt.stimulus != case.stimulus:
             return _lost(trial, "the worker's copy of the case differs: the suite changed during the run")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from truebar import redaction
 from truebar.grading.grader import grade
 from truebar.runner.budget import Budget
+from truebar.runner.repeats import RepeatFinder
 from truebar.runner.schedule import Job
 from truebar.types import Attempt, Case, Finding, FindingKind, Grade, JudgeInput, Judgement, Trial
 from truebar.usercode.loading import LoadedSuite
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 class TrialGrader:
     def __init__(self, suite: LoadedSuite, judge: "Judge | None", budget: Budget) -> None:
         self.suite, self.judge, self.budget = suite, judge, budget
+        self.repeats = RepeatFinder()
 
     async def __call__(self, job: Job, attempt: Attempt) -> Trial:
         case, lacking = job.case, None
@@ -30,6 +32,8 @@ class TrialGrader:
             attempt, lacking = self._as_it_was(case, attempt)
         elif attempt.usage:
             self.budget.spend(attempt.usage)
+        if job.attempt is None:
+            self.repeats.check(case.id, attempt)
         judgement = None
         try:
             if case.criteria and not attempt.error:

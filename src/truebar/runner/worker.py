@@ -8,19 +8,19 @@ import zipfile
 from collections import deque
 from concurrent.futures import Future
 from contextlib import ExitStack
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from distributed import WorkerPlugin, get_worker
 
 from truebar import __version__, limits, redaction
+from truebar.agents.executor import local_executor
+from truebar.agents.guarded import guarded_suite
 from truebar.errors import TruebarError
 from truebar.runner.engine import Engine
 from truebar.runner.schedule import Job
-from truebar.trial.agents.loading import load_agent
-from truebar.trial.executor import LocalExecutor
-from truebar.types import Attempt, Forecast, Grade, Stored, Trial
-from truebar.usercode.loading import load_suite
+from truebar.types import Attempt, Forecast, Grade, Notice, Stored, Trial
 from truebar.usercode.process import in_folder
 
 
@@ -38,7 +38,7 @@ class RunSpec(NamedTuple):
 
 class WorkerReply(Stored):
     attempt: Attempt
-    untracked: list[str]
+    notices: list[Notice]
     halted: str
 
 
@@ -61,6 +61,10 @@ class _LoadedRun:
         if spec.version != __version__:
             raise TruebarError(f"it has Truebar {__version__}, and this machine {spec.version}. Install the same.")
         self.key = spec.key
+        self._context = copy_context()  # it is opened in one of the worker's threads, and closed in another
+        self._context.run(self._open, spec)
+
+    def _open(self, spec: RunSpec) -> None:
         self._jobs: deque[Job] = deque()
         self._waiting: dict[tuple[str, int], deque[Future[Attempt]]] = {}
         with ExitStack() as stack:
@@ -72,8 +76,9 @@ class _LoadedRun:
                 _unpack(spec.archive, root)
                 stack.enter_context(in_folder(root / spec.cwd))
             roots = [root / name for name in spec.import_roots]
-            self.suite = stack.enter_context(load_suite(root / spec.suite, roots=roots))
-            self.executor = LocalExecutor(self.suite, load_agent(self.suite, spec.agent))
+            dasks_threads = set(threading.enumerate())
+            self.suite, gateway = stack.enter_context(guarded_suite(root / spec.suite, None, roots, dasks_threads))
+            self.executor = stack.enter_context(local_executor(self.suite, gateway, spec.agent))
             self._engine = Engine(
                 self,
                 self.executor,
@@ -87,7 +92,10 @@ class _LoadedRun:
             driver.start()
             stack.callback(driver.join, 5)
             stack.callback(self._engine.abandon)
-            self.close = stack.pop_all().close
+            self._close = stack.pop_all().close
+
+    def close(self) -> None:
+        self._context.run(self._close)
 
     def _watch_the_clock(self) -> None:
         for _ in self._engine.batches():
@@ -138,7 +146,7 @@ class _WorkerProcess:
             attempt = loaded.attempt(case, number)
             return WorkerReply(
                 attempt,
-                loaded.suite.untracked.notes(),
+                loaded.suite.notices.notices(),
                 next((m.halted for m in loaded.executor.models if m.halted), ""),
             )
         finally:

@@ -15,13 +15,13 @@ import msgspec
 from truebar import redaction
 from truebar.errors import TruebarError, suggest
 from truebar.files.text import display_path
+from truebar.identity.worktree import STORE_FOLDER
 from truebar.store import migrations
 from truebar.store.locks import exclusively
 from truebar.types import Attempt, Grade, Judgement, Plan, Run, RunContext, Trial
 
 T = TypeVar("T")
 
-STORE_FOLDER = ".truebar"
 _WAIT_SECONDS = 60
 # One statement for many rows: each step of SQLite gives up the GIL, and a busy agent is slow to give it back.
 _ROWS_A_STATEMENT = 1000

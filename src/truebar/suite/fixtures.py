@@ -12,12 +12,13 @@ import msgspec
 from truebar import redaction
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.documents import read_document
-from truebar.files.text import display_path, read_text
+from truebar.files.text import display_path, read_bytes, read_text
 from truebar.suite.state import Differ
 from truebar.types import Stored
 from truebar.values import digest
 
 FIXTURES = "fixtures"
+RECORDINGS = "fixtures/recordings"
 _DATA = (".json", ".yaml", ".yml")
 
 
@@ -104,3 +105,9 @@ def _read(path: Path, problems: Problems) -> Any:
     if path.suffix.lower() in _DATA:
         return read_document(path, problems, typed_keys=True).data
     return read_text(path).replace("\r\n", "\n")
+
+
+def recordings_fingerprint(suite_folder: Path) -> str:
+    """Empty if there are none. Line endings change nothing."""
+    files = sorted((suite_folder / RECORDINGS).glob("*.yaml"))
+    return digest([read_bytes(file).replace(b"\r\n", b"\n") for file in files]) if files else ""

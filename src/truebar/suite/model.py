@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_document
-from truebar.identity.agents import agent_version
-from truebar.identity.sources import model_fingerprint, source_of
+from truebar.identity.agents import agent_sources, agent_version
+from truebar.identity.imports import with_imports
+from truebar.identity.sources import helpers_of, model_fingerprint, source_of, source_of_function, words_in
 from truebar.identity.worktree import Workspace
 from truebar.suite.cases import case_file
 from truebar.suite.fixtures import FIXTURES, NO_FIXTURE, Fixture
@@ -59,6 +61,38 @@ class Suite:
         return source.read_text(encoding="utf-8", errors="replace") if source else ""
 
     @property
+    def now(self) -> datetime | None:
+        """The time that the agent sees. With no zone it is UTC."""
+        if not self.config.now:
+            return None
+        moment = datetime.fromisoformat(self.config.now)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    @cached_property
+    def own_code(self) -> set[Path]:
+        """The Python files of the suite itself, as against the agent's: stand-ins, `setup`, checks and models."""
+        config = self.config
+        models = [settings.model for settings in (config.judge, config.simulator) if settings]
+        named = [source_of_function(self.folder, spec) for spec in (config.setup, *models)]
+        named += [source_of(self.folder, place) for place in (config.tools, *self.case_set.checks) if place]
+        files = set(filter(None, named))
+        files |= {helper for file in files for helper in helpers_of(self.folder, file, config.agent)}
+        return files - {source_of_function(self.folder, config.agent) if isinstance(config.agent, str) else None}
+
+    def agent_code(self, chosen: AgentSpec | None = None) -> set[Path]:
+        """The agent's own files, with what they import."""
+        if chosen is None and not self.config.agent:
+            return set()
+        files: set[Path] = set()
+        for source in agent_sources(self.folder, self.agent_spec(chosen)):
+            files |= with_imports(source, self.folder, not_through=self.own_code)
+        return files
+
+    @cached_property
+    def agent_words(self) -> set[str]:
+        return words_in(self.agent_code())
+
+    @property
     def workspace(self) -> Workspace:
         config = self.config
         names = [self.path.name, FIXTURES, case_file(config.cases).file, case_file(config.regressions).file]
@@ -66,6 +100,8 @@ class Suite:
             names.append(config.judge.rubric)
         set_files = [os.path.normpath(self.folder / name) for name in names if name]
         set_files += [str(source_of(self.folder, place)) for place in self.case_set.checks]
+        if setup := source_of_function(self.folder, config.setup):
+            set_files.append(str(setup))
         return Workspace(self.path, config.watch, tuple(set_files))
 
     def where(self, *keys: str | int) -> str:

@@ -12,7 +12,8 @@ from truebar.files.text import display_path
 from truebar.identity.sources import helper_fingerprint, model_fingerprint
 from truebar.identity.worktree import SUITE_FILE
 from truebar.suite.cases import LocatedCase, case_file, read_cases
-from truebar.suite.fixtures import Fixture, load_fixture
+from truebar.suite.entries import Entry
+from truebar.suite.fixtures import Fixture, load_fixture, recordings_fingerprint
 from truebar.suite.model import Suite
 from truebar.suite.resolve import resolve
 from truebar.suite.schema import CaseSet, Config, Rubric
@@ -49,7 +50,6 @@ def read_config(place: StrPath, problems: Problems) -> tuple[Config, Document]:
 
 
 def read_suite(place: StrPath) -> Suite:
-    redaction.watch()
     reader = SuiteReader(place)
     reader.problems.raise_any()
     return reader.suite
@@ -63,6 +63,7 @@ class SuiteReader:
     """
 
     def __init__(self, place: StrPath, rubric: StrPath | None = None) -> None:
+        redaction.watch()
         self.path = suite_file(place)
         self.folder = self.path.parent
         self.problems = Problems()
@@ -74,8 +75,13 @@ class SuiteReader:
         self.written = list(self._each_written())
         self.suite = self._assemble()
         self._validate()
+        self._validate_surroundings()
         if every_case_read:  # else a slice may look empty only because its cases were refused
             self._validate_reach()
+
+    def release(self) -> None:
+        """Let go of the files' text, which only messages need."""
+        self.written, self._graded, self._regressions = [], [], []
 
     def _read_rubric(self, chosen: StrPath | None) -> tuple[Document, tuple[Criterion, ...]]:
         judge = self.config.judge
@@ -129,6 +135,12 @@ class SuiteReader:
             checks={place: helper_fingerprint(folder, place, config.agent) for place in sorted(check_files) if place},
             read_only=tuple(sorted(config.read_only)),
             rubric=self._rubric,
+            live=tuple(sorted(config.live)),
+            recorded=tuple(sorted(config.recorded)),
+            silenced=tuple(sorted(config.silenced)),
+            now=config.now,
+            setup=helper_fingerprint(folder, config.setup.rpartition(":")[0], config.agent) if config.setup else "",
+            recordings=recordings_fingerprint(folder) if config.recorded else "",
         )
         tools = helper_fingerprint(folder, config.tools, config.agent) if config.tools else ""
         simulator = model_fingerprint(folder, config.simulator) if config.simulator else ""
@@ -166,6 +178,20 @@ class SuiteReader:
         for case_id, key, message in misspelt_guards(suite.cases, states):
             if f'"{key}"' not in suite.tools_text.replace("'", '"'):
                 problems.add(located[case_id].where(), message)
+
+    def _validate_surroundings(self) -> None:
+        listed: dict[str, str] = {}
+        for key in ("live", "recorded", "silenced"):
+            for index, text in enumerate(getattr(self.config, key)):
+                mistake = Entry(text).mistake
+                if (other := listed.setdefault(text, key)) != key:
+                    mistake = f"`{text}` is also under `{other}`. Keep one of them."
+                if mistake:
+                    self.problems.add(self.document.where(key, index), mistake)
+        try:
+            _ = self.suite.now
+        except ValueError:
+            self.problems.add(self.document.where("now"), "`now` is not a time. Write it as 2026-03-14T09:00:00Z.")
 
     def _validate_reach(self) -> None:
         """Refuse a `where`, a floor or a P10 that no case could ever meet."""

@@ -1,5 +1,7 @@
 """Joining cases with the rules, fixtures and rubric that apply to them."""
 
+from typing import Any
+
 from msgspec import UNSET
 
 from truebar.suite.schema import CaseSet, Requirements, WrittenCase
@@ -14,6 +16,10 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
     rules = [(Where(rule.where), rule) for rule in case_set.rules]
     rubric = [(Where(criterion.where), criterion.id) for criterion in case_set.rubric]
     spellings: dict[str, str] = {}
+    surroundings: list[Any] = [case_set.live, case_set.recorded, case_set.silenced]
+    surroundings += [case_set.now, case_set.setup, case_set.recordings]
+    if not any(surroundings):
+        surroundings = []
 
     def one(written: WrittenCase, regression: bool) -> Case:
         slices = {slice_key(name): name for _, names in tag_slices(written.tags) for name in names}
@@ -21,6 +27,8 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
         stimulus = [written.input, written.context, case_set.fixtures.get(written.fixture), written.faults]
         if written.turns or written.user:
             stimulus += [written.turns, written.user, written.user and simulator_fingerprint]
+        approvals = {name: answer for layer in reversed(layers) for name, answer in (layer.approvals or {}).items()}
+        stimulus += surroundings + ([approvals] if approvals else [])
         case = Case(
             id=str(written.id),
             input=written.input,
@@ -37,6 +45,7 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
             why=written.why,
             source=written.source,
             added=str(written.added),
+            approvals=approvals or None,
         )
         for layer in layers:
             _add(case, layer)
@@ -76,6 +85,7 @@ def _demands_something(expect: Expect) -> bool:
         expect.output not in (UNSET, {})
         or expect.state not in (UNSET, {})
         or names_a_call
+        or expect.asked_approval
         or (expect.lists_writes and expect.other_writes != "allow")
         or (expect.forbidden or expect.order or expect.max_calls or expect.claims or expect.checks or expect.recorded)
     )

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from truebar import limits
 from truebar.types import (
     AgentSettings,
+    Approval,
     Coverage,
     Criterion,
     Expect,
@@ -16,6 +17,7 @@ from truebar.types import (
     ModelSettings,
     Never,
     Positive,
+    Price,
     Production,
     Rate,
     SimulatedUser,
@@ -38,6 +40,7 @@ class Requirements(UserWritten, kw_only=True):
     min_pass_rate: Rate | None = None
     trials: TrialCount | None = None
     holdout: bool = False
+    approvals: dict[str, Approval] | None = None
 
 
 class Rule(Requirements, kw_only=True):
@@ -106,10 +109,21 @@ class Config(UserWritten):
     coverage: Coverage | None = None
     production: Production | None = None
     watch: tuple[str, ...] = ()
+    live: tuple[str, ...] = ()
+    recorded: tuple[str, ...] = ()
+    silenced: tuple[str, ...] = ()
+    setup: str = ""
+    now: str = ""
+    prices: dict[str, Price] = {}
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        """All that it says of calls that leave the agent."""
+        return *self.live, *self.recorded, *self.silenced
 
 
 class CaseSet(Stored):
-    """All that decides what a score means. Fixtures and checks stand here as fingerprints."""
+    """All that decides what a score means. Fixtures, checks, `setup` and recordings stand here as fingerprints."""
 
     cases: dict[str, WrittenCase]
     regressions: dict[str, WrittenCase]
@@ -120,3 +134,9 @@ class CaseSet(Stored):
     checks: Verbatim[dict[str, str]]
     read_only: tuple[str, ...]
     rubric: tuple[Criterion, ...] = ()
+    live: tuple[str, ...] = ()
+    recorded: tuple[str, ...] = ()
+    silenced: tuple[str, ...] = ()
+    now: str = ""
+    setup: Verbatim[str] = ""
+    recordings: Verbatim[str] = ""

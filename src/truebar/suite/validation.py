@@ -131,6 +131,7 @@ def call_patterns(written: Written) -> Iterator[tuple[KeyPath, CallPattern]]:
             ("required",): expect.required or (),
             ("forbidden",): expect.forbidden,
             ("order",): expect.order,
+            ("asked_approval",): expect.asked_approval,
             ("max_calls",): expect.max_calls or (),
             ("other_writes",): () if expect.other_writes == "allow" else expect.other_writes,
             **{("acceptable", index): option for index, option in enumerate(expect.acceptable or ())},

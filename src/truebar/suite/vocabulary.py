@@ -1,10 +1,11 @@
 """The words of the suite language that loading and grading share."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from truebar.types import CallPattern, UserWritten
+from truebar.types import CallPattern, Case, UserWritten
 
 OPERATORS = (
     *("$any_of", "$all_of", "$contains", "$regex", "$approx", "$gte", "$lte"),
@@ -70,3 +71,16 @@ CHECK_SETTINGS: dict[str, Any] = {
     "total_reconciles": TotalReconciles,
     "no_invented_field": NoInventedField,
 }
+
+
+def tools_in_rules(cases: Iterable[Case]) -> set[str]:
+    patterns: list[CallPattern] = []
+    for case in cases:
+        if not case.about_calls:
+            continue
+        patterns += (call for never in case.never for call in never.calls)
+        for expect in case.expect:
+            patterns += (*(expect.required or ()), *expect.forbidden, *expect.order, *(expect.max_calls or ()))
+            patterns += (*expect.asked_approval, *(claim.needs for claim in expect.claims))
+            patterns += (call for option in expect.acceptable or () for call in option)
+    return {split_call(pattern)[0] for pattern in patterns}

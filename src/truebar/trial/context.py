@@ -1,15 +1,18 @@
 """`truebar.current()`: the running trial, as users' code sees it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from truebar.errors import TruebarError
 from truebar.llm.prices import price_of
 from truebar.trial.recorder import Recorder, active
-from truebar.types import MessageDict, Usage
-from truebar.values import as_data, fresh
+from truebar.trial.results import NoEffect
+from truebar.types import MessageDict, ToolRequest, Usage
+from truebar.values import as_data, fresh, snapshot
+
+T = TypeVar("T")
 
 
 def current() -> "TrialContext":
@@ -54,6 +57,11 @@ class TrialContext:
         self._recorder.state = value
 
     @property
+    def resource(self) -> Any:
+        """What the suite's `setup` yielded for this trial."""
+        return self._recorder.resource
+
+    @property
     def messages(self) -> list[MessageDict]:
         """In a conversation, the `{role, content}` turns so far, the user's latest among them."""
         return [as_data(turn) for turn in self._recorder.turns]
@@ -63,6 +71,10 @@ class TrialContext:
         """The suite's stand-in tools, by name."""
         return {name: tool.tracked for name, tool in self._recorder.stand_ins.items()}
 
+    def ask_approval(self, tool: str, arguments: dict[str, Any] | None = None) -> bool:
+        """For an agent that pauses before a call: whether the case's `approvals` allow it."""
+        return self._recorder.pause(ToolRequest("", tool, snapshot(arguments or {})))
+
     def report_usage(
         self,
         model: str,
@@ -71,7 +83,7 @@ class TrialContext:
         output_tokens: int | None = None,
         cost: float | None = None,
     ) -> None:
-        """Record one call that the agent made to a model. A cost left out, in US dollars, is looked up."""
+        """Record a call to a model that Truebar cannot see. A cost left out, in US dollars, is looked up."""
         usage = msgspec.convert(
             {"model": model, "input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost}, Usage
         )
@@ -80,3 +92,8 @@ class TrialContext:
         elif not 0 <= cost < float("inf"):
             raise ValueError(f"a cost cannot be {cost}")
         self._recorder.usage.append(usage)
+
+
+def no_effect(result: T) -> T:
+    """Return this from a tool that answered but changed nothing, as an idempotent retry does."""
+    return result if active.get() is None else NoEffect(result)  # type: ignore[return-value]

@@ -1,6 +1,8 @@
 """What a trial has done so far, and its end as an `Attempt`."""
 
+import asyncio
 import threading
+from collections.abc import Callable
 from contextvars import ContextVar
 from time import perf_counter
 from typing import Any, NoReturn
@@ -10,10 +12,25 @@ from msgspec.structs import replace
 
 from truebar import limits
 from truebar.errors import TruebarError
+from truebar.llm.wire.base import Prompt
 from truebar.suite.fixtures import Fixture
-from truebar.types import Attempt, Call, Case, Fault, Message, StateChange, Tool, Usage
+from truebar.trial.asked import Event, Pause, transcript
+from truebar.trial.traffic import OpenExchange, counted_once, open_exchange
+from truebar.types import (
+    Approval,
+    Attempt,
+    Call,
+    Case,
+    Fault,
+    Message,
+    Role,
+    Tool,
+    ToolCall,
+    ToolRequest,
+    Usage,
+)
 from truebar.usercode.guard import note_untracked
-from truebar.values import NOT_JSON
+from truebar.values import NOT_JSON, snapshot
 
 active: ContextVar["Recorder | None"] = ContextVar("truebar_trial", default=None)
 
@@ -22,13 +39,25 @@ class UntrackedCallError(RuntimeError):
     """A tool was called where no trial can record it, so it was not run."""
 
 
-def refuse_untracked(note: str) -> NoReturn:
-    note_untracked(note)
+def refuse_untracked(note: str, advice: str = "") -> NoReturn:
+    note_untracked(note, advice)
     raise UntrackedCallError(f"{note}, so it was not run")
+
+
+# Given a call with no stand-in and a way to really make it: the call with its `answer`, if the suite lists the tool.
+Passthrough = Callable[[ToolCall, Callable[[], Any]], ToolCall | None]
 
 
 class Recorder:
     """One running trial. Users' code reaches it through `TrialContext`, so it holds none of the case's expectations."""
+
+    view: Any = None  # its TrialContext, once something has asked for one
+    resource: Any = None  # what `setup` yielded
+    passthrough: Passthrough | None = None
+    error = traceback = ""
+    replied_after: float | None = None
+    ended = False
+    _state: Any = UNSET
 
     def __init__(
         self, case: Case, number: int, fixture: Fixture, stand_ins: dict[str, Tool], read_only: frozenset[str]
@@ -36,19 +65,22 @@ class Recorder:
         self.case_id, self.number, self.stimulus = case.id, number, case.stimulus
         self.case_context = case.context
         self.stand_ins, self.read_only = stand_ins, read_only
-        self.messages: list[Message] = []
         self.usage: list[Usage] = []
-        self.view: Any = None  # its TrialContext, once something has asked for one
-        self.lock = threading.Lock()
-        self._faults, self._fixture = case.faults, fixture
-        self._state: Any = UNSET
+        self.exchanges: list[OpenExchange] = []
+        self.callers: list[object] = []  # the tasks and threads that have made calls
+        self.lock = threading.RLock()
+        self._faults, self._approvals, self._fixture = case.faults, case.approvals, fixture
+        self._events: list[Event] = []
         self._calls: list[Call] = []
         self._fired: list[Fault] = []
         self._started = perf_counter()
-        self._ended = self._errored = False
 
     def elapsed(self) -> float:
         return perf_counter() - self._started
+
+    def restart_clock(self) -> None:
+        """The time that `setup` took is not the agent's."""
+        self._started = perf_counter()
 
     @property
     def state(self) -> Any:
@@ -65,22 +97,57 @@ class Recorder:
     @property
     def turns(self) -> list[Message]:
         """What has been said, without the calls."""
-        return [message for message in self.messages if message.role != "call"]
+        return [event for event in self._events if isinstance(event, Message)]
+
+    def say(self, role: Role, content: Any) -> None:
+        self._events.append(Message(role, content))
+
+    def spoil(self, cause: str, traceback: str = "") -> None:
+        """Make the trial an error, whatever the agent goes on to do. The first cause is the one that is kept."""
+        if not self.error:
+            self.error, self.traceback = cause, traceback
+
+    def check_open(self, what: str) -> None:
+        """Raises if the trial has ended."""
+        if self.ended and self.error:
+            raise UntrackedCallError(f"{what} after its trial had ended, so it was not run")
+        if self.ended:
+            refuse_untracked(f"{what} after its trial had returned")
 
     def add_call(self, call: Call) -> None:
         """Record a call as it starts. Raises if the trial can take no more."""
         with self.lock:
-            if self._errored:
-                raise UntrackedCallError(f"`{call.tool}` was called after its trial had ended, so it was not run")
-            if self._ended:
-                refuse_untracked(f"`{call.tool}` was called after its trial had returned")
+            self.check_open(f"`{call.tool}` was called")
             if len(self._calls) >= limits.CALLS_PER_TRIAL:
                 note_untracked(f"a trial went past the limit of {limits.CALLS_PER_TRIAL:,} calls")
                 raise TruebarError(f"the trial went past the limit of {limits.CALLS_PER_TRIAL:,} calls")
-            self.messages.append(Message("call", index=len(self._calls)))
+            self._events.append(call)
             self._calls.append(call)
+            self.callers.append(_task_or_thread())
             call.id = call.id or f"call_{len(self._calls)}"
             call.at = round(self.elapsed(), 6)
+
+    def add_exchange(self, prompt: Prompt, began: float | None = None) -> OpenExchange:
+        """Record a call to a model as it starts, or one that `began` earlier."""
+        with self.lock:
+            exchange = open_exchange(self.exchanges, prompt, self.elapsed() if began is None else began)
+            self.exchanges.append(exchange)
+            self._events.append(exchange)
+            self.callers.append(_task_or_thread())
+        return exchange
+
+    def note_pause(self, request: ToolRequest, answer: Approval | None) -> None:
+        self._events.append(Pause(replace(request, arguments=snapshot(request.arguments)), answer))
+
+    def pause(self, request: ToolRequest) -> bool:
+        """Whether the case approves the call. Raises if it does not say."""
+        answer = (self._approvals or {}).get(request.name)
+        self.note_pause(request, answer)
+        if answer is None:
+            advice = f"Add `approvals: {{{request.name}: approve}}` (or `deny`) to the case or a rule"
+            self.spoil(f"the agent paused for approval of `{request.name}`, and the case does not answer. {advice}")
+            raise TruebarError(self.error)
+        return answer == "approve"
 
     def take_fault(self, call: Call) -> Fault | None:
         """The fault that is due on a call that has been added."""
@@ -96,23 +163,49 @@ class Recorder:
                     return fault
         return None
 
-    def finish(self, output: Any = UNSET, error: str = "") -> Attempt:
+    def finish(self, output: Any = UNSET) -> Attempt:
         """End the trial. Whatever the agent does afterwards is no part of it."""
-        seconds = round(self.elapsed(), 6)
+        attempt = Attempt(self.stimulus, output, seconds=round(self.replied_after or self.elapsed(), 6))
         with self.lock:
-            self._ended, self._errored = True, bool(error)
-            calls = tuple(map(replace, self._calls)) if self._calls else ()
-        changes: tuple[StateChange, ...] | None = ()
+            self.ended = True
+        if self._events:
+            self._add_events(attempt)
+        elif self.usage:
+            attempt.usage = tuple(self.usage)
         if self._state is not UNSET:
             try:
-                changes = self._fixture.changes(self._state)
+                attempt.changes = self._fixture.changes(self._state)
             except (RuntimeError, *NOT_JSON) as trouble:
-                changes, error = None, error or f"the state could not be read: {trouble}"
-        attempt = Attempt(self.stimulus, output, error, calls, changes, seconds)
+                attempt.changes = None
+                self.spoil(f"the state could not be read: {trouble}")
         if self._faults:
             attempt.unfired = tuple(str(fault) for fault in self._faults if fault not in self._fired)
-        if self.usage:
-            attempt.usage = tuple(self.usage)
-        if len(self.messages) > len(calls):  # marks of calls alone would add nothing
-            attempt.messages = tuple(self.messages)
+        attempt.error, attempt.traceback = self.error, self.traceback
         return attempt
+
+    def _add_events(self, attempt: Attempt) -> None:
+        for exchange in self.exchanges:
+            exchange.close()
+        attempt.exchanges = tuple(replace(one.exchange) for one in self.exchanges)
+        seen = [exchange.usage for exchange in attempt.exchanges if exchange.usage]
+        attempt.usage = tuple(counted_once(seen, self.usage))
+        # Copies, since a call that is still running would go on to change them.
+        events = [replace(event) if isinstance(event, Call) else event for event in self._events]
+        calls: list[Call] = []
+        messages = []
+        for event in transcript(events, self.stand_ins, self.read_only):
+            if isinstance(event, Call):
+                messages.append(Message("call", index=len(calls)))
+                calls.append(event)
+            else:
+                messages.append(event)
+        attempt.calls = tuple(calls)
+        if len(messages) > len(calls):  # marks of calls alone would add nothing
+            attempt.messages = tuple(messages)
+
+
+def _task_or_thread() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return threading.current_thread()

@@ -6,6 +6,7 @@ default, and any other change needs a migration.
 
 from truebar.types.base import (
     VERBATIM,
+    Approval,
     CallPattern,
     Natural,
     Positive,
@@ -29,11 +30,13 @@ from truebar.types.labels import (
     Label,
     Proof,
 )
+from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
 from truebar.types.releases import AuditRecord, BridgeRecord, ProductionMix, Question, SignOff
 from truebar.types.runs import AgentVersion, Baseline, Decision, Forecast, Outcome, Plan, Run, RunContext
 from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price
-from truebar.types.tools import TOOLS_ATTRIBUTE, Tool
+from truebar.types.tools import TOOLS_ATTRIBUTE, Tool, ToolCall
+from truebar.types.traffic import Exchange, ModelMessage, ToolRequest, ToolSpec, Usage
 from truebar.types.trials import (
     Attempt,
     Call,
@@ -47,7 +50,6 @@ from truebar.types.trials import (
     Role,
     StateChange,
     Trial,
-    Usage,
 )
 
 __all__ = [
@@ -60,6 +62,7 @@ __all__ = [
     "AgentSpec",
     "AgentVersion",
     "Agreement",
+    "Approval",
     "Attempt",
     "AuditRecord",
     "Baseline",
@@ -75,6 +78,7 @@ __all__ = [
     "Decision",
     "Draw",
     "ErrorRate",
+    "Exchange",
     "Expect",
     "Fault",
     "Finding",
@@ -89,9 +93,12 @@ __all__ = [
     "Label",
     "Message",
     "MessageDict",
+    "ModelMessage",
     "ModelSettings",
     "Natural",
     "Never",
+    "Notice",
+    "NoticeKind",
     "Outcome",
     "Plan",
     "Positive",
@@ -113,6 +120,9 @@ __all__ = [
     "Stored",
     "StrPath",
     "Tool",
+    "ToolCall",
+    "ToolRequest",
+    "ToolSpec",
     "Trial",
     "Usage",
     "UserWritten",

@@ -17,6 +17,7 @@ Positive = Annotated[float, Meta(gt=0)]
 Natural = Annotated[int, Meta(ge=1)]
 CallPattern = str | Annotated[dict[str, Any], Meta(min_length=1, max_length=1)]
 Status = Literal["passed", "failed", "errored"]
+Approval = Literal["approve", "deny"]
 Verdict = Literal["ship", "block", "hold"]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, field
 
-from truebar.types.base import CallPattern, Natural, Positive, Rate, Stored, UserWritten, Verbatim
+from truebar.types.base import Approval, CallPattern, Natural, Positive, Rate, Stored, UserWritten, Verbatim
 
 
 class Claim(UserWritten):
@@ -30,6 +30,7 @@ class Expect(UserWritten):
     reference: str = ""
     rationale: str = ""
     recorded: bool = False
+    asked_approval: tuple[CallPattern, ...] = ()
 
     @property
     def lists_writes(self) -> bool:
@@ -37,7 +38,7 @@ class Expect(UserWritten):
 
     @property
     def about_calls(self) -> bool:
-        return self.lists_writes or bool(self.forbidden or self.order or self.max_calls or self.claims)
+        return self.lists_writes or any((self.forbidden, self.order, self.max_calls, self.claims, self.asked_approval))
 
 
 class Never(UserWritten):
@@ -54,7 +55,7 @@ class Fault(UserWritten):
 
     tool: str
     call: Natural = 1
-    error: str = ""
+    error: str | int = ""
     returns: Any = UNSET
     after_effect: bool = False
 
@@ -130,6 +131,7 @@ class Case(Stored):
     why: str = ""
     source: str = ""
     added: str = ""
+    approvals: dict[str, Approval] | None = None
 
     @property
     def tag_slices(self) -> list[str]:

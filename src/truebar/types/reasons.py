@@ -18,6 +18,7 @@ class ReasonCode(StrEnum):
     BASELINE_MISMATCH = "baseline_mismatch"
     MISSING_RECORD = "missing_record"
     UNTRACKED_CALL = "untracked_call"
+    LIVE_CALL = "live_call"
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -43,21 +44,26 @@ WORDINGS = {
     ReasonCode.BASELINE_MISMATCH: Wording("hold", "Baseline", "the baseline does not cover today's set"),
     ReasonCode.MISSING_RECORD: Wording("hold", "No record", "part of the record is missing"),
     ReasonCode.UNTRACKED_CALL: Wording("hold", "Untracked", "some of what it did could not be seen"),
+    ReasonCode.LIVE_CALL: Wording("hold", "Live call", "it tried to reach a live system, and was stopped"),
 }
 
 
 class Reason(Stored):
-    """What was seen, and what to do about it. `brief` is `seen` without its statistics, where it has any."""
+    """What was seen, and what to do about it. `brief` is `seen` without its statistics, where it has any.
+
+    `lines` are code or settings to copy, and keep their layout.
+    """
 
     code: ReasonCode
     seen: str
     next_step: str
     cases: tuple[str, ...] = ()
     brief: str = ""
+    lines: str = ""
 
     @property
     def message(self) -> str:
-        return f"{self.seen} {self.next_step}"
+        return f"{self.seen} {self.next_step}\n{self.lines}".rstrip()
 
     @property
     def wording(self) -> Wording:

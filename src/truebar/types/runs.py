@@ -5,11 +5,15 @@ from typing import Any, Literal
 from truebar.types.base import Stored, Verbatim, Verdict
 from truebar.types.cases import Case, Coverage, Criterion, Gate, Production
 from truebar.types.labels import Proof
+from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import Reason
 
 
 class Plan(Stored):
-    """What the suite asked of a run. `grading` fingerprints all that a trial's grade depends on."""
+    """What the suite asked of a run. `grading` fingerprints all that a trial's grade depends on.
+
+    `tools` are the stand-ins, and `other_tools` are the names in its rules that are not.
+    """
 
     cases: list[Case]
     gate: Gate
@@ -18,6 +22,7 @@ class Plan(Stored):
     tools: tuple[str, ...] = ()
     rubric: tuple[Criterion, ...] = ()
     production: Production | None = None
+    other_tools: tuple[str, ...] = ()
 
 
 class AgentVersion(Stored):
@@ -116,3 +121,10 @@ class Run(Stored):
     set_version: int = 0
     outcome: Outcome | None = None
     agent_at_end: Verbatim[str] = ""
+    notices: tuple[Notice, ...] = ()
+
+    def noticed(self, kind: NoticeKind) -> list[Notice]:
+        found = [notice for notice in self.notices if notice.kind is kind]
+        if kind is NoticeKind.UNTRACKED:  # the first format has them as plain text
+            found += (Notice(kind, text) for text in self.untracked)
+        return found

@@ -11,10 +11,11 @@ PROVIDERS = ("openai:", "anthropic:")
 
 
 class Price(UserWritten):
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens. `cached` is for input that is read from a cache, if that costs less."""
 
     input: Annotated[float, Meta(ge=0)]
     output: Annotated[float, Meta(ge=0)]
+    cached: Annotated[float, Meta(ge=0)] | None = None
 
 
 class ModelSettings(UserWritten, kw_only=True):
@@ -32,13 +33,17 @@ class ModelSettings(UserWritten, kw_only=True):
 
 
 class AgentSettings(ModelSettings, kw_only=True):
-    """One of: a `model` with a prompt, an `http` address, or a `command`. `${NAME}` in a header is a variable."""
+    """One of: a `model` with a prompt, an `http` address, or a `command`. `${NAME}` in a header is a variable.
+
+    `stream` is the key, or dotted path, under which each chunk of a streamed answer has its text.
+    """
 
     http: str = ""
     headers: dict[str, str] | None = None
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     prompt: str = ""
     max_steps: Natural = 20
+    stream: str = ""
 
 
 class JudgeSettings(ModelSettings, kw_only=True):

@@ -5,7 +5,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from msgspec import UNSET, field
 
-from truebar.types.base import Status, Stored, Verbatim
+from truebar.types.base import Approval, Status, Stored, Verbatim
+from truebar.types.traffic import Exchange, Usage
 
 Role = Literal["system", "user", "assistant", "call"]
 
@@ -30,7 +31,8 @@ class Call(Stored):
     """One call of a tool. `args` and `took_effect` are None where nobody knows. A stand-in made an `inner` one.
 
     `id` is the caller's own where it gave one. `at` is when the call began, in seconds from the start of the trial,
-    and `seconds` is how long it took.
+    and `seconds` is how long it took. One that is `from_traffic` is known only because a model asked for it.
+    `approval` is the answer that the agent got, if it paused to ask.
     """
 
     tool: str
@@ -44,11 +46,13 @@ class Call(Stored):
     id: str = ""
     at: float | None = None
     seconds: float | None = None
+    from_traffic: bool = False
+    approval: Approval | None = None
 
     @property
     def is_uncertain(self) -> bool:
         """Whether its arguments or its effect were not recorded."""
-        return self.args is None or (self.writes and self.took_effect is None)
+        return self.args is None or ((self.writes or self.from_traffic) and self.took_effect is None)
 
 
 class StateChange(Stored):
@@ -57,17 +61,6 @@ class StateChange(Stored):
     path: tuple[str | int, ...]
     before: Any = UNSET
     after: Any = UNSET
-
-
-class Usage(Stored):
-    """What calls to one model used. A cost of None is unknown, not zero."""
-
-    model: str
-    role: str = "agent"
-    calls: int = 1
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost: float | None = None
 
 
 class Attempt(Stored):
@@ -84,6 +77,8 @@ class Attempt(Stored):
     unfired: tuple[str, ...] = ()
     recorded: bool | None = None
     imported: bool = False
+    exchanges: tuple[Exchange, ...] = ()
+    traceback: str = ""
 
 
 class CriterionVerdict(Stored):
@@ -112,6 +107,7 @@ class FindingKind(StrEnum):
     ACCEPTABLE = "acceptable"
     FORBIDDEN = "forbidden"
     ORDER = "order"
+    ASKED_APPROVAL = "asked_approval"
     MAX_CALLS = "max_calls"
     CLAIMS = "claims"
     CHECKS = "checks"

@@ -9,47 +9,64 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-# Names the file in which a child process notes the calls that it refused.
-_VARIABLE = "TRUEBAR_UNTRACKED_CALLS"
-_MOST_NOTES = 20
+import msgspec
+
+from truebar import redaction
+from truebar.types import Notice, NoticeKind
+
+# Names the file in which a child process leaves its notices.
+_VARIABLE = "TRUEBAR_NOTICES"
+_MOST_OF_A_KIND = dict.fromkeys((NoticeKind.OFFERED, NoticeKind.WIRED, NoticeKind.IN_SOURCE), 2000)
+_MOST_OF_ANY_KIND = 50
 _lock = threading.Lock()
-_open: list["UntrackedCalls"] = []
+_open: list["NoticeBoard"] = []
 _left_running: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
 _real_exit, _inherited = os._exit, os.environ.get(_VARIABLE)
 
 
-class UntrackedCalls:
-    """The calls that no trial could record."""
+class NoticeBoard:
+    """What a run sees that belongs to no one trial. `halted` says why no more trials should start."""
 
     def __init__(self) -> None:
         self.process = os.getpid()
         self.file = Path(tempfile.gettempdir(), f"truebar-{os.urandom(12).hex()}")
-        self.own: dict[str, None] = {}
+        self.halted = ""
+        self._notices: dict[NoticeKind, dict[str, Notice]] = {}
 
-    def notes(self) -> list[str]:
-        from_children = self.file.read_text(encoding="utf-8").splitlines() if self.file.exists() else []
-        return list(dict.fromkeys([*self.own, *from_children]))[:_MOST_NOTES]
+    def add(self, notice: Notice) -> None:
+        with _lock:
+            same_kind = self._notices.setdefault(notice.kind, {})
+            if len(same_kind) < _MOST_OF_A_KIND.get(notice.kind, _MOST_OF_ANY_KIND):
+                same_kind.setdefault(notice.text, notice)
+        if notice.kind is NoticeKind.REFUSED:
+            self.halted = "a live call was refused"
+
+    def notices(self) -> list[Notice]:
+        for line in self.file.read_bytes().split(b"\n")[:-1] if self.file.exists() else ():
+            self.add(msgspec.json.decode(line, type=Notice))
+        with _lock:
+            return [notice for same_kind in self._notices.values() for notice in same_kind.values()]
 
 
 @contextmanager
-def guarded() -> Iterator[UntrackedCalls]:
-    untracked, before = UntrackedCalls(), set(threading.enumerate())
+def guarded() -> Iterator[NoticeBoard]:
+    board, before = NoticeBoard(), set(threading.enumerate())
     with _lock:
-        _open.append(untracked)
-        os._exit, os.environ[_VARIABLE] = _exit_trial, str(untracked.file)
+        _open.append(board)
+        os._exit, os.environ[_VARIABLE] = _exit_trial, str(board.file)
     try:
-        yield untracked
+        yield board
     finally:
         with _lock:
             # A thread that an agent left behind must not reach a live system once the run is over.
             _left_running.update(set(threading.enumerate()) - before)
-            _open.remove(untracked)
+            _open.remove(board)
             os.environ.pop(_VARIABLE, None)
             if outer := str(_open[-1].file) if _open else _inherited:
                 os.environ[_VARIABLE] = outer
             if not _open:
                 os._exit = _real_exit
-        untracked.file.unlink(missing_ok=True)
+        board.file.unlink(missing_ok=True)
 
 
 def in_a_child() -> bool:
@@ -61,15 +78,17 @@ def in_force() -> bool:
     return bool(_open) or threading.current_thread() in _left_running
 
 
-def note_untracked(note: str) -> None:
+def post_notice(notice: Notice) -> None:
     if in_a_child():
-        with suppress(OSError), open(os.environ.get(_VARIABLE, ""), "a", encoding="utf-8") as file:
-            print(note, file=file)
+        with suppress(OSError), open(os.environ.get(_VARIABLE, ""), "ab") as file:
+            file.write(redaction.encode(notice) + b"\n")
         return
-    with _lock:
-        for untracked in _open:
-            if len(untracked.own) < _MOST_NOTES:
-                untracked.own[note] = None
+    for board in list(_open):
+        board.add(notice)
+
+
+def note_untracked(text: str, advice: str = "") -> None:
+    post_notice(Notice(NoticeKind.UNTRACKED, text, advice))
 
 
 def _exit_trial(status: int) -> NoReturn:

@@ -9,16 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from truebar import redaction
-from truebar.errors import TruebarError, suggest
+from truebar.errors import MISSPELLING, TruebarError, nearest, suggest
+from truebar.suite.entries import Entry
 from truebar.suite.model import Suite
-from truebar.suite.reading import SuiteReader, suite_file
+from truebar.suite.reading import SuiteReader
 from truebar.suite.validation import call_patterns, check_functions, named_keys
-from truebar.suite.vocabulary import split_call
-from truebar.types import TOOLS_ATTRIBUTE, Attempt, Plan, StrPath, Tool
-from truebar.usercode.guard import UntrackedCalls, guarded
+from truebar.suite.vocabulary import split_call, tools_in_rules
+from truebar.types import TOOLS_ATTRIBUTE, AgentSettings, Attempt, Plan, Tool
+from truebar.usercode.guard import NoticeBoard, guarded
 from truebar.usercode.modules import ModuleLoader
-from truebar.usercode.process import room_for_copies
+from truebar.usercode.process import own_environment, room_for_copies
+from truebar.usercode.tracebacks import place_of
 
 
 class ToolNames(frozenset[str]):
@@ -32,7 +33,7 @@ class ToolNames(frozenset[str]):
 @dataclasses.dataclass
 class LoadedSuite(Suite):
     modules: ModuleLoader
-    untracked: UntrackedCalls
+    notices: NoticeBoard
     tools: dict[str, Tool]
     checks: dict[str, Callable[..., Any]]
 
@@ -50,6 +51,7 @@ class LoadedSuite(Suite):
             tools=tuple(self.tools),
             rubric=self.case_set.rubric,
             production=self.config.production,
+            other_tools=tuple(sorted(tools_in_rules(self.cases) - set(self.tools) - set(self.config.entries))),
         )
 
     def with_writes_marked(self, attempt: Attempt) -> Attempt:
@@ -60,25 +62,25 @@ class LoadedSuite(Suite):
 
     def read_again(self) -> "LoadedSuite":
         """The suite after its data files have been edited."""
-        return _load(SuiteReader(self.path), self.modules, self.untracked)
+        return _load(SuiteReader(self.path), self.modules, self.notices)
 
 
 @contextmanager
-def load_suite(place: StrPath, rubric: StrPath | None = None, roots: Iterable[Path] = ()) -> Iterator[LoadedSuite]:
+def load_suite(reader: SuiteReader, roots: Iterable[Path] = (), origin: Any = None) -> Iterator[LoadedSuite]:
     """The suite's code may run inside this block. `roots` are more folders to import from."""
-    redaction.watch()
-    with guarded() as untracked, closing(ModuleLoader(suite_file(place).parent, roots)) as modules:
-        suite = _load(SuiteReader(place, rubric), modules, untracked)
+    with own_environment(), guarded() as notices, closing(ModuleLoader(reader.folder, roots, origin)) as modules:
+        suite = _load(reader, modules, notices)
         with room_for_copies(max((fixture.size for fixture in suite.fixtures.values()), default=0)):
             yield suite
 
 
-def _load(reader: SuiteReader, modules: ModuleLoader, untracked: UntrackedCalls) -> LoadedSuite:
+def _load(reader: SuiteReader, modules: ModuleLoader, notices: NoticeBoard) -> LoadedSuite:
     tools = _load_tools(reader, modules)
     checks = _load_checks(reader, modules)
     reader.problems.raise_any()
+    reader.release()
     data = {field.name: getattr(reader.suite, field.name) for field in dataclasses.fields(Suite)}
-    return LoadedSuite(**data, modules=modules, untracked=untracked, tools=tools, checks=checks)
+    return LoadedSuite(**data, modules=modules, notices=notices, tools=tools, checks=checks)
 
 
 def _load_tools(reader: SuiteReader, modules: ModuleLoader) -> dict[str, Tool]:
@@ -87,14 +89,29 @@ def _load_tools(reader: SuiteReader, modules: ModuleLoader) -> dict[str, Tool]:
         return {}
     try:
         module = modules.module(place)
-        tools: dict[str, Tool] = getattr(module, TOOLS_ATTRIBUTE, {})
+        tools = _by_name(getattr(module, TOOLS_ATTRIBUTE, []))
         if not tools:
             raise TruebarError(f"{place} defines no tool. Put @truebar.tool above each stand-in.")
     except TruebarError as error:
         reader.problems.add(reader.document.where("tools"), str(error))
         return {}
+    for tool in tools.values():
+        entry = Entry(tool.replaces)
+        if tool.replaces and (entry.mistake or not (entry.function or entry.method)):
+            mistake = entry.mistake or "Write it as `METHOD host/path` or `module:function`."
+            reader.problems.add(place_of(tool.function), f"`replaces` of `{tool.name}` cannot be read. {mistake}")
     defined = {name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__}
-    _validate_tool_names(reader, tools, undecorated=defined - set(tools))
+    _validate_tool_names(reader, tools, undecorated=defined - {tool.function.__name__ for tool in tools.values()})
+    return tools
+
+
+def _by_name(defined: list[Tool]) -> dict[str, Tool]:
+    tools: dict[str, Tool] = {}
+    for tool in defined:
+        earlier = tools.setdefault(tool.name, tool)
+        if earlier is not tool:
+            names = f"`{earlier.function.__qualname__}` and `{tool.function.__qualname__}`"
+            raise TruebarError(f'{names} are both the tool `{tool.name}`. Give one another with name="...".')
     return tools
 
 
@@ -103,18 +120,30 @@ def _validate_tool_names(reader: SuiteReader, tools: dict[str, Tool], undecorate
     for written in reader.written:
         for path, call in call_patterns(written):
             name, arguments = split_call(call)
-            if name in undecorated:
+            if name in undecorated and name not in tools:
                 if name not in reported:
                     message = f"the tools file defines `{name}` without @truebar.tool. Put that above it."
                     reader.problems.add(written.where(path), message)
                 reported.add(name)
             elif name not in tools:
-                reader.problems.add(written.where(path), f"the suite's tools have no `{name}`. {suggest(name, tools)}")
+                if not _could_be_seen_elsewhere(reader.suite, name, tools):
+                    message = f"the suite's tools have no `{name}`. {suggest(name, tools)}"
+                    reader.problems.add(written.where(path), message)
             elif (parameters := tools[name].parameters) is not None:
                 for key in named_keys(arguments):
                     if key not in parameters:
                         message = f"`{name}` has no argument `{key}`. {suggest(key, sorted(parameters))}"
                         reader.problems.add(written.where((*path, name, key)), message)
+
+
+def _could_be_seen_elsewhere(suite: Suite, name: str, tools: dict[str, Tool]) -> bool:
+    """A name that no stand-in has may be a tool that only the model's traffic shows. The run then tells."""
+    agent = suite.config.agent
+    if isinstance(agent, AgentSettings) and not agent.command:
+        return False
+    if name in suite.config.entries or nearest(name, tools, MISSPELLING) is None:
+        return True
+    return name in suite.agent_words
 
 
 def _load_checks(reader: SuiteReader, modules: ModuleLoader) -> dict[str, Callable[..., Any]]:

@@ -9,6 +9,8 @@ import os
 import threading
 from contextlib import suppress
 
+from truebar.usercode.origin import follow_tasks
+
 _lock = threading.Lock()
 _current: asyncio.AbstractEventLoop | None = None
 
@@ -18,6 +20,7 @@ def shared_loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _current is None:
             _current = asyncio.new_event_loop()
+            follow_tasks(_current)
             threading.Thread(target=_serve, args=[_current], name="truebar-loop", daemon=True).start()
         return _current
 

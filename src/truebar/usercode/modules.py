@@ -1,20 +1,32 @@
 """Importing a suite's own Python as it is on disk now, and leaving no trace of it for the next suite."""
 
+import gc
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, cast
 
 from truebar.errors import TruebarError, suggest
 from truebar.files.text import display_path
-from truebar.identity.imports import import_root, is_users, late_imports, module_files, with_imports
+from truebar.identity.imports import (
+    import_root,
+    is_users,
+    late_imports,
+    module_files,
+    project_root,
+    source_roots,
+    with_imports,
+)
 from truebar.identity.sources import source_of
+from truebar.usercode.origin import acting_as
 from truebar.usercode.tracebacks import describe
 from truebar.values import digest
 
@@ -29,8 +41,9 @@ class _FromSource(SourceFileLoader):
 class ModuleLoader:
     """Imports for the suite in `folder`. `close` puts `sys.modules` and `sys.path` back as the caller had them."""
 
-    def __init__(self, folder: Path, more_roots: Iterable[Path] = ()) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, more_roots: Iterable[Path] = (), origin: Any = None) -> None:
+        """`origin` is whose doing it is, when a module sends something as it is imported."""
+        self.folder, self._origin = folder, origin
         self._path_before = list(sys.path)
         self._inherited = dict(sys.modules)  # the caller's modules that the suite sees too
         self._hidden: dict[str, ModuleType] = {}  # the caller's modules that it must not see
@@ -77,10 +90,23 @@ class ModuleLoader:
         function: Callable[..., Any] = found
         return function
 
+    def definitions(self, spec: str) -> list[FunctionType]:
+        """What `module:function` or `module:Class.method` defines, in the suite's module and in the caller's copy."""
+        module = self.module(spec.rpartition(":")[0])
+        found, file = [_definition(module, spec)], os.path.realpath(_file_of(module))
+        for other in (*self._hidden.values(), sys.modules["__main__"]):
+            if other is not module and os.path.realpath(_file_of(other)) == file:
+                with suppress(TruebarError):  # the caller's is from before an edit
+                    found.append(_definition(other, spec))
+        return found
+
     def module(self, place: str) -> ModuleType:
         """What `file.py` or `package.module` names."""
         if place not in self._modules:
-            self._search_in(self.folder)
+            for root in reversed(source_roots(self.folder)):
+                self._search_in(root)
+            if (project := project_root(self.folder)) and str(project) not in sys.path:
+                sys.path.append(str(project))
             path = source_of(self.folder, place)
             if path is None and place.endswith(".py"):
                 missing = display_path(self.folder / place)
@@ -99,7 +125,8 @@ class ModuleLoader:
 
     def _import(self, place: str, path: Path | None) -> ModuleType:
         try:
-            return self._from_file(path) if path and place.endswith(".py") else importlib.import_module(place)
+            with acting_as(self._origin):
+                return self._from_file(path) if path and place.endswith(".py") else importlib.import_module(place)
         except (Exception, SystemExit) as error:
             raise TruebarError(f"{place} cannot be imported: {describe(error)}. Fix it and run again.") from None
 
@@ -138,7 +165,7 @@ class ModuleLoader:
         root = str(folder)
         if root in self._roots:
             return
-        sys.path.insert(1 if self._roots else 0, root)
+        sys.path.insert(sys.path.index(str(self.folder)) + 1 if str(self.folder) in self._roots else 0, root)
         self._roots.append(root)
         loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"])
         sys.path_importer_cache[root] = FileFinder(root, *loaders)
@@ -185,6 +212,27 @@ class ModuleLoader:
         for name in names:
             self._hidden[name] = self._inherited.pop(name)
             sys.modules.pop(name, None)
+
+
+def _definition(module: ModuleType, spec: str) -> FunctionType:
+    """The Python function under any decorators."""
+    place, _, name = spec.rpartition(":")
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise TruebarError(f"{place} has no `{name}`. {suggest(part, [k for k in dir(found) if k[0] != '_'])}")
+        found = getattr(found, part)
+    found = inspect.unwrap(getattr(found, "__func__", found))
+    if isinstance(found, FunctionType) and found.__code__.co_name == name.rpartition(".")[2]:
+        return found
+    # A framework's decorator has put an object of its own there, and holds the function somewhere inside.
+    for function in gc.get_objects():
+        is_in_module = type(function) is FunctionType and function.__globals__ is vars(module)
+        if is_in_module and function.__code__.co_qualname == name:
+            return cast("FunctionType", function)
+    if isinstance(found, FunctionType):
+        return found
+    raise TruebarError(f"`{spec}` is not a function written in Python. Name one that calls it.")
 
 
 def _edited_since_start(files: Iterable[str]) -> bool:

@@ -1,10 +1,11 @@
 """The state of the process that a run changes, and puts back."""
 
 import gc
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -64,3 +65,31 @@ def in_folder(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with chdir(folder):
         yield
+
+
+@contextmanager
+def own_environment() -> Iterator[None]:
+    """What a suite's code sets, as by loading a .env file, must not be there for the next suite."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update({name: value for name, value in before.items() if os.environ.get(name) != value})
+
+
+def most_open_files(wanted: int) -> int:
+    """Raise the limit on open files to `wanted`, as far as it goes, and give the limit."""
+    try:
+        import resource
+    except ImportError:  # Windows has no such limit
+        return wanted
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return wanted
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (wanted if hard == resource.RLIM_INFINITY else min(wanted, hard), hard)
+        )
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]

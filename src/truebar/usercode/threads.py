@@ -11,7 +11,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 from truebar.usercode.loop import shared_loop
@@ -34,21 +35,60 @@ def _serve() -> None:
                 return
 
 
+def _outcome(context: Context, function: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    try:
+        return context.run(function), None
+    except BaseException as error:
+        return None, error
+
+
 def _start(function: Callable[[], Any], deliver: Callable[[Any, BaseException | None], None]) -> None:
     context = copy_context()
 
     def task() -> None:
-        result = error = None
-        try:
-            result = context.run(function)
-        except BaseException as raised:
-            error = raised
+        outcome = _outcome(context, function)
         _idle.release()
-        deliver(result, error)
+        deliver(*outcome)
 
     if not _idle.acquire(blocking=False):
         threading.Thread(target=_serve, name="truebar-worker", daemon=True).start()
     _tasks.put(task)
+
+
+class PinnedThread:
+    """One thread and one context for all of a trial's blocking code, so that what `setup` opens can be used in it."""
+
+    def __init__(self) -> None:
+        self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._busy = threading.Lock()
+        token = _pinned.set(self)
+        self._context = copy_context()
+        self._release = partial(_pinned.reset, token)
+        _start(self._serve, lambda result, error: None)
+
+    def _serve(self) -> None:
+        while task := self._tasks.get():
+            task()
+
+    def start(self, function: Callable[[], Any], deliver: Callable[[Any, BaseException | None], None]) -> None:
+        """While the thread is busy, as it is after a timeout, the function gets another."""
+        if not self._busy.acquire(blocking=False):
+            _start(function, deliver)
+            return
+
+        def task() -> None:
+            outcome = _outcome(self._context, function)
+            self._busy.release()
+            deliver(*outcome)
+
+        self._tasks.put(task)
+
+    def close(self) -> None:
+        self._tasks.put(None)
+        self._release()
+
+
+_pinned: ContextVar[PinnedThread | None] = ContextVar("truebar_pinned_thread", default=None)
 
 
 async def in_thread(function: Callable[[], T]) -> T:
@@ -62,7 +102,9 @@ async def in_thread(function: Callable[[], T]) -> T:
 
     awaited: list[Future[None]] = []
     token = _awaited.set(awaited)
-    _start(function, deliver)
+    pinned = _pinned.get()
+    start = pinned.start if pinned else _start
+    start(function, deliver)
     _awaited.reset(token)
     try:
         result, error = await done

@@ -1,12 +1,18 @@
 """An exception from users' code, as a message."""
 
+import inspect
 import traceback
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from truebar import redaction
+from truebar.files.text import display_path
 from truebar.identity.imports import is_users
 from truebar.values import storable
 from truebar.wording import clip
+
+_LONGEST_TRACEBACK = 20_000
 
 
 def describe(error: BaseException) -> str:
@@ -24,3 +30,17 @@ def describe(error: BaseException) -> str:
         return text
     file, line = places[-1]
     return f"{text} (at {Path(file).name}:{line})"
+
+
+def traceback_of(error: BaseException) -> str:
+    """The whole traceback, less the frames in which Truebar called the agent."""
+    start = error.__traceback__
+    while start and start.tb_next and str(start.tb_frame.f_globals.get("__name__")).startswith("truebar."):
+        start = start.tb_next
+    text = redaction.hide(storable("".join(traceback.format_exception(type(error), error, start)).strip()))
+    return text if len(text) <= _LONGEST_TRACEBACK else "…" + text[-_LONGEST_TRACEBACK:]
+
+
+def place_of(function: Callable[..., Any]) -> str:
+    code = inspect.unwrap(function).__code__
+    return f"{display_path(Path(code.co_filename))}:{code.co_firstlineno}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
+from truebar.agents.executor import local_executor
 from truebar.curation.versions import lock_status, read_version, suite_at
 from truebar.errors import TruebarError
 from truebar.gate.tally import Tally
@@ -11,8 +12,6 @@ from truebar.reporting.results.versions import BridgeResult, BridgeSide
 from truebar.runner.schedule import FixedSchedule, Job
 from truebar.store.record import BRIDGES
 from truebar.store.runs import new_run_id, now, open_store
-from truebar.trial.agents.loading import load_agent
-from truebar.trial.executor import LocalExecutor
 from truebar.types import BridgeRecord, Case, RunContext, StrPath
 from truebar.workflows.execution import begin_run, execute, planned
 from truebar.workflows.regrading import stored_jobs
@@ -53,8 +52,9 @@ def bridge(suite: StrPath = ".", *, progress: bool = True) -> BridgeResult:
         fresh = (Job(case, trial) for (_, trial), case in _once_reached(left))
         run_context = RunContext(agent, earlier.suite.fingerprint, number - 1)
         old_run = begin_run(earlier, store, "run", plan, run_context, unlisted_as=f"{new_run_id()}-on-{number - 1}")
-        executor = LocalExecutor(earlier.suite, load_agent(earlier.suite))
-        old = execute(earlier, store, old_run, run_context, Tally(plan), FixedSchedule(chain(reused, fresh)), executor)
+        with local_executor(earlier.suite, session.gateway) as executor:
+            schedule = FixedSchedule(chain(reused, fresh))
+            old = execute(earlier, store, old_run, run_context, Tally(plan), schedule, executor)
 
     whole = old.is_whole and new.is_whole
     if whole:

@@ -69,7 +69,9 @@ def execute(
 ) -> Evaluation:
     """Do the schedule's jobs for a run that is in the store. `total` is how many there are, where that is known."""
     config, judge = session.suite.config, session.judge
-    models: list[Haltable] = [*(executor.models if executor else ()), *([judge.model] if judge else ())]
+    models: list[Haltable] = [session.suite.notices, *(executor.models if executor else ())]
+    if judge:
+        models.append(judge.model)
     budget = Budget(config.max_cost)
     budget.spend(tally.usage.values())
     stopping = StoppingSchedule(schedule, budget, models)
@@ -80,25 +82,28 @@ def execute(
         if judge:
             await judge.model.close()
 
+    grader = TrialGrader(session.suite, judge, budget)
+    for earlier in store.trials(run) if executor and tally.usage else ():
+        grader.repeats.note(earlier.case, earlier.attempt)
     engine = Engine(
         # Grading what is already there never stops early: a trial left behind could hide a failure.
         stopping if executor else schedule,
         executor,
-        TrialGrader(session.suite, judge, budget),
-        concurrency=config.concurrency,
+        grader,
+        concurrency=executor.concurrency if executor else config.concurrency,
         timeout=executor.timeout if executor else config.timeout,
         on_close=close_models,
     )
     before = tally.attempts
     with catching_signals(engine.abandon) as interrupted, showing_progress("Trials", session.progress) as progress:
         for batch in engine.batches():
-            _keep_untracked(session, store, run)
+            _keep_notices(session, store, run)
             if batch:
                 store.add(run, batch)
                 for trial in batch:
                     tally.add(trial.case, trial.number, trial.grade)
             progress(tally.attempts - before, tally.planned if total is None else total, counts_so_far(tally))
-        _keep_untracked(session, store, run)
+        _keep_notices(session, store, run)
         if interrupted.is_set():
             run.stopped, run.forecast = "the run was interrupted", None
         else:
@@ -113,7 +118,8 @@ def execute(
     return evaluation
 
 
-def _keep_untracked(session: Session, store: RunStore, run: Run) -> None:
-    if new := [note for note in session.suite.untracked.notes() if note not in run.untracked]:
-        run.untracked += tuple(new)
+def _keep_notices(session: Session, store: RunStore, run: Run) -> None:
+    known = set(run.notices)
+    if new := [notice for notice in session.suite.notices.notices() if notice not in known]:
+        run.notices += tuple(new)
         store.save(run)

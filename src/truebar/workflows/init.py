@@ -7,15 +7,14 @@ from pathlib import Path
 
 import msgspec
 
+from truebar.agents.executor import local_executor
 from truebar.errors import TruebarError, suggest
 from truebar.files.text import display_path, read_text
 from truebar.files.writing import as_yaml, write_whole
 from truebar.identity.worktree import SUITE_FILE
 from truebar.reporting.results.starting import CheckResult, InitResult, Schema
 from truebar.suite.schema import Config, Rubric, WrittenCase
-from truebar.trial.agents.loading import load_agent
-from truebar.trial.executor import LocalExecutor
-from truebar.types import StrPath
+from truebar.types import NoticeKind, StrPath
 from truebar.wording import some
 from truebar.workflows.session import open_session
 
@@ -85,7 +84,11 @@ def check(suite: StrPath = ".") -> CheckResult:
     with open_session(suite) as session:
         loaded = session.suite
         if loaded.config.agent:
-            LocalExecutor(loaded, load_agent(loaded))
+            with local_executor(loaded, session.gateway):
+                refused = [notice for notice in loaded.notices.notices() if notice.kind is NoticeKind.REFUSED]
+            if refused:
+                seen = f"The agent makes a live call as it is imported: {refused[0].text}."
+                raise TruebarError(f"{seen} {refused[0].advice}\n{refused[0].lines}")
         if session.judge:
             session.judge.get_ready()
     graded = [case for case in loaded.cases if not case.regression]

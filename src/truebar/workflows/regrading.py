@@ -28,7 +28,15 @@ def grade_again(
     plan = planned(session.suite, source.trials, store.last_trials(source))
     stale = sum(case in today and today[case].stimulus != one.case.stimulus for case, one in before.cases.items())
     run = begin_run(
-        session, store, "regrade", plan, run_context, unlisted_as, parent=source.id, untracked=source.untracked
+        session,
+        store,
+        "regrade",
+        plan,
+        run_context,
+        unlisted_as,
+        parent=source.id,
+        untracked=source.untracked,
+        notices=source.notices,
     )
     run.chosen_agent, run.agent_at_end, run.trials = source.chosen_agent, source.agent_at_end, source.trials
     if stale:

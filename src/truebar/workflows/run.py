@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from truebar import limits
+from truebar.agents.executor import local_executor
 from truebar.errors import TruebarError, needing_extra, suggest
 from truebar.gate.tally import ERRORED, MISSING, Tally
 from truebar.identity.agents import agent_sources, version_from_files
@@ -18,8 +19,6 @@ from truebar.runner.engine import Executor
 from truebar.runner.schedule import FixedSchedule, Job, Schedule, whole_passes
 from truebar.store.runs import RunStore, open_store
 from truebar.suite.slices import slice_key
-from truebar.trial.agents.loading import load_agent
-from truebar.trial.executor import LocalExecutor
 from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Plan, Run, RunContext, StrPath
 from truebar.workflows.execution import begin_run, execute, planned
 from truebar.workflows.regrading import grade_again, is_whole_copy
@@ -59,7 +58,7 @@ def run(
     ):
         config = session.suite.config
         config.max_cost = max_cost or config.max_cost
-        chosen = _select(session.suite.cases, only)
+        chosen = select_cases(session.suite.cases, only)
         most = trials if trials and trials < config.trials else None
         if quick and (resume or most or chosen is not None):
             raise TruebarError("--quick picks its own trials. Leave out --only, --resume and a smaller --trials.")
@@ -107,17 +106,18 @@ def _executor(
     session: Session, agent: str | Callable[..., Any] | None, cluster: str | None, stack: ExitStack
 ) -> Executor:
     if cluster is None:
-        return LocalExecutor(session.suite, load_agent(session.suite, agent))
+        return stack.enter_context(local_executor(session.suite, session.gateway, agent))
     if callable(agent):
         raise TruebarError("Workers find an agent by its name. Give it as file.py:function.")
     with needing_extra("cluster", "--cluster"):
         from truebar.runner.cluster import on_cluster
     if cluster == "local":
-        load_agent(session.suite, agent)  # a mistake shows sooner here than on a worker
+        with local_executor(session.suite, session.gateway, agent):
+            pass  # a mistake shows sooner here than on a worker
     return stack.enter_context(on_cluster(session.suite, agent, cluster))
 
 
-def _select(cases: list[Case], only: str | Iterable[str] | None) -> set[str] | None:
+def select_cases(cases: list[Case], only: str | Iterable[str] | None) -> set[str] | None:
     if only is None:
         return None
     ids = {case.id for case in cases}
@@ -162,7 +162,7 @@ def _up_to_date(session: Session, store: RunStore, earlier: Run, run_context: Ru
 def _reopen(session: Session, store: RunStore, run: Run, run_context: RunContext) -> Tally:
     latest = store.find(run.id)  # another process may have added to it before the lock was taken
     tally = stored_tally(store, latest, planned(session.suite, run.trials, store.last_trials(run)))
-    run.outcome, run.forecast, run.stopped, run.untracked = None, None, "", latest.untracked
+    run.outcome, run.forecast, run.stopped, run.notices = None, None, "", latest.notices
     run.set_fingerprint, run.set_version = run_context.set_fingerprint, run_context.set_version
     store.save(run, run_context, tally.plan)
     return tally

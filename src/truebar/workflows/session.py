@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from truebar.agents.guarded import guarded_suite
+from truebar.network.gateway import Gateway
 from truebar.store.record import RecordFolder
 from truebar.types import StrPath
-from truebar.usercode.loading import LoadedSuite, load_suite
+from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.process import taking_turn
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass
 class Session:
     suite: LoadedSuite
+    gateway: Gateway
     progress: bool
 
     @cached_property
@@ -35,6 +38,8 @@ class Session:
 
 
 @contextmanager
-def open_session(place: StrPath, progress: bool = False, rubric: StrPath | None = None) -> Iterator[Session]:
-    with taking_turn(), load_suite(place, rubric) as suite:
-        yield Session(suite, progress)
+def open_session(
+    place: StrPath, progress: bool = False, rubric: StrPath | None = None, *, is_recording: bool = False
+) -> Iterator[Session]:
+    with taking_turn(), guarded_suite(place, rubric, is_recording=is_recording) as (suite, gateway):
+        yield Session(suite, gateway, progress)

@@ -16,7 +16,7 @@ from truebar.reporting import sentences
 from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.reporting.terminal import report_screen
-from truebar.types import Agreement, ErrorRate, ReasonCode, Run, Verbatim, Verdict
+from truebar.types import Agreement, ErrorRate, NoticeKind, ReasonCode, Run, Verbatim, Verdict
 
 
 class ReasonSummary(Struct):
@@ -59,6 +59,9 @@ class ModelUsage(Struct):
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
+    cached_tokens: int
+    cache_write_tokens: int
+    reasoning_tokens: int
 
 
 class Cost(Struct):
@@ -107,6 +110,15 @@ class QuickSummary(Struct):
     why_none_saved: str | None
 
 
+class LiveSummary(Struct):
+    """The entries of `live:` that were used, the hosts that were read, what was refused, and what could not be seen."""
+
+    used: list[str]
+    reads: list[str]
+    refused: list[str]
+    unseen: list[str]
+
+
 class Versions(Struct):
     agent: str
     agent_fingerprint: Verbatim[str]
@@ -146,6 +158,7 @@ class Report(StructResult):
     flips: Flips | None
     baseline: BaselineSummary | None
     quick: QuickSummary | None
+    live: LiveSummary
     versions: Versions
     evaluation: NotInJson[Evaluation]
     folder: NotInJson[Path]
@@ -183,6 +196,7 @@ class Report(StructResult):
             flips=evaluation.flips,
             baseline=_baseline(evaluation),
             quick=_quick(evaluation),
+            live=_live(run),
             versions=_versions(evaluation),
             evaluation=evaluation,
             folder=folder,
@@ -260,6 +274,11 @@ def _quick(evaluation: Evaluation) -> QuickSummary | None:
         forecast=ForecastRange(forecast.low, forecast.high),
         why_none_saved=forecast.unsaved or None,
     )
+
+
+def _live(run: Run) -> LiveSummary:
+    kinds = NoticeKind.LIVE, NoticeKind.LIVE_READ, NoticeKind.REFUSED, NoticeKind.UNSEEN
+    return LiveSummary(*(sorted(notice.text for notice in run.noticed(kind)) for kind in kinds))
 
 
 def _versions(evaluation: Evaluation) -> Versions:

@@ -1,4 +1,4 @@
-"""The results of `init`, `check`, `schema` and `convert`."""
+"""The results of `init`, `check`, `schema`, `convert` and `record`."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ import msgspec
 from truebar.files.text import display_path
 from truebar.reporting.results.base import NOT_YET, Result, StructResult
 from truebar.reporting.screen import Screen
-from truebar.types import Verbatim
+from truebar.types import Notice, Verbatim
 from truebar.values import encode
 from truebar.wording import clip, count, some
 
@@ -84,4 +84,32 @@ class ConvertResult(StructResult):
         if self.unfinished:
             advice = "Write each `untranslated` entry as a check or a criterion, or delete it."
             screen.say(f"{self.unfinished:,} cannot run yet. {advice}")
+        return screen
+
+
+class RecordResult(StructResult):
+    """`recorded` are the files that were written, and `kept` counts those that were there. `errors` are by case."""
+
+    recorded: list[str]
+    kept: int
+    removed: int
+    errors: dict[str, str]
+    refused: list[Notice]
+
+    @property
+    def exit_code(self) -> int:
+        return NOT_YET if self.errors or self.refused else 0
+
+    def screen(self) -> Screen:
+        screen = Screen()
+        removed = f", and removed {self.removed:,}" if self.removed else ""
+        screen.say(f"Recorded {count(len(self.recorded), 'call')}, kept {self.kept:,}{removed}.", "bold")
+        screen.rows("Wrote", self.recorded, 10)
+        for notice in self.refused:
+            screen.row("Live call", f"{notice.text} was refused. {notice.advice}", "yellow", "bold yellow")
+            screen.code(notice.lines)
+        if not self.refused:
+            screen.rows("Errors", [f"{case}: {error}" for case, error in self.errors.items()], 10, "yellow")
+        if self.recorded:
+            screen.say("Read them for personal details, and commit them.")
         return screen

@@ -1,8 +1,9 @@
 """Between a Python call and a mapping of named arguments."""
 
 import re
+from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any
+from typing import Any, get_type_hints
 
 from truebar.types import Tool
 
@@ -51,3 +52,19 @@ def as_call(signature: Signature, named: dict[str, Any]) -> tuple[list[Any], dic
                 args.append(kwargs.pop(key, parameter.default))
     signature.bind(*args, **kwargs)
     return args, kwargs
+
+
+def split_arguments(
+    called: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that the agent chose, and those that a framework injected. Raises TypeError if the call does not fit."""
+    named = by_name(called.signature, args, kwargs)
+    injected = {key: named.pop(key) for key in called.injected if key in named}
+    return with_defaults(called, named), injected
+
+
+def type_hints(function: Callable[..., Any]) -> dict[str, Any]:
+    try:
+        return get_type_hints(function)
+    except NameError:  # a name that is imported only for type checkers
+        return {}

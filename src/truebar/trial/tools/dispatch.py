@@ -2,40 +2,40 @@
 
 import builtins
 import inspect
+import re
 from contextvars import ContextVar
 from typing import Any, Self
 
 from truebar.trial.recorder import Recorder, active, refuse_untracked
+from truebar.trial.results import NoEffect, Response, is_fault_in_stand_in, reported_error
 from truebar.trial.tools.arguments import as_call, with_defaults
-from truebar.trial.tools.results import NoEffect, reported_error
-from truebar.types import Call
+from truebar.types import Call, ToolCall
+from truebar.usercode.origin import UNRESTRICTED, origin
 from truebar.usercode.threads import wait_for
+from truebar.usercode.tracebacks import describe, traceback_of
 from truebar.values import fresh, snapshot, storable
+from truebar.wording import show
 
 _NAMED_ERRORS = {"timeout": TimeoutError, "connection": ConnectionError, "permission": PermissionError}
 _PATIENCE_SECONDS = 1.0
 _inside_a_tool = ContextVar("truebar_inside_a_tool", default=False)
 
 
-def dispatch(
-    trial: Recorder, name: str, arguments: dict[str, Any], *, injected: dict[str, Any] | None = None, call_id: str = ""
-) -> Any:
-    """The stand-in's result. `injected` are arguments from a framework, which are passed on and not recorded."""
-    with _Dispatch(trial, name, arguments, call_id) as call:
-        result = call.run(injected or {})
+def dispatch(trial: Recorder, call: ToolCall) -> Any:
+    """The tool's result."""
+    with _Dispatch(trial, call) as running:
+        result = running.run()
         if inspect.isawaitable(result):
             result = wait_for(result, _PATIENCE_SECONDS)
-        return call.finish(result)
+        return running.finish(result)
 
 
-async def dispatch_async(
-    trial: Recorder, name: str, arguments: dict[str, Any], *, injected: dict[str, Any] | None = None, call_id: str = ""
-) -> Any:
-    with _Dispatch(trial, name, arguments, call_id) as call:
-        result = call.run(injected or {})
+async def dispatch_async(trial: Recorder, call: ToolCall) -> Any:
+    with _Dispatch(trial, call) as running:
+        result = running.run()
         if inspect.isawaitable(result):
             result = await result
-        return call.finish(result)
+        return running.finish(result)
 
 
 def record_rejected(
@@ -56,59 +56,86 @@ def _new_call(trial: Recorder, name: str, arguments: dict[str, Any] | None, call
 class _Dispatch:
     """One call within a trial, from its record to its result."""
 
-    def __init__(self, trial: Recorder, name: str, arguments: dict[str, Any], call_id: str) -> None:
-        self.trial, self.stand_in = trial, trial.stand_ins.get(name)
-        self.arguments = with_defaults(self.stand_in, arguments) if self.stand_in else arguments
-        self.call = _new_call(trial, name, self.arguments, call_id)
+    def __init__(self, trial: Recorder, asked: ToolCall) -> None:
+        self.trial, self.asked = trial, asked
+        self.stand_in = None if asked.answer else trial.stand_ins.get(asked.name)
+        self.arguments = with_defaults(self.stand_in, asked.arguments) if self.stand_in else asked.arguments
+        self.call = _new_call(trial, asked.name, self.arguments | asked.extra, asked.id)
+        self.call.writes = self.call.writes and asked.writes
         trial.add_call(self.call)
         self.fault = trial.take_fault(self.call)
+        self._is_in_stand_in = False
 
     def __enter__(self) -> Self:
-        self._tokens = active.set(self.trial), _inside_a_tool.set(True)
+        self._tokens = active.set(self.trial), _inside_a_tool.set(True), origin.set(UNRESTRICTED)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         active.reset(self._tokens[0])
         _inside_a_tool.reset(self._tokens[1])
+        origin.reset(self._tokens[2])
         call = self.call
         call.seconds = round(self.trial.elapsed() - (call.at or 0), 6)
-        if error is not None:
-            call.error = storable(f"{type(error).__name__}: {error}")
-            if isinstance(error, Exception):  # after a cancellation, nobody knows
-                call.took_effect = bool(call.took_effect)
+        if error is None:
+            return
+        call.error = storable(f"{type(error).__name__}: {error}")
+        if not isinstance(error, Exception):  # after a cancellation, nobody knows its effect
+            return
+        call.took_effect = bool(call.took_effect)
+        if self._is_in_stand_in and is_fault_in_stand_in(error, self.arguments):
+            advice = "Fix it. If it means to refuse the call, `raise` the error or return it"
+            self.trial.spoil(f"the stand-in `{call.tool}` broke: {describe(error)}. {advice}", traceback_of(error))
 
-    def run(self, injected: dict[str, Any]) -> Any:
-        name, stand_in = self.call.tool, self.stand_in
+    def run(self) -> Any:
+        name, stand_in, answer = self.call.tool, self.stand_in, self.asked.answer
+        if self.fault and not self.fault.after_effect and (stand_in or answer):
+            return NoEffect(None)
+        if answer:
+            return answer()
         if stand_in is None:
             refuse_untracked(f"the production tool `{name}` has no stand-in")
-        if self.fault and not self.fault.after_effect:
-            return NoEffect(None)
         # A stand-in may take an injected argument as a plain one, or take one that its caller does not have.
         parameters = stand_in.signature.parameters
         absent = {key: None for key in stand_in.injected if parameters[key].default is inspect.Parameter.empty}
-        taken = {key: value for key, value in injected.items() if key in parameters}
+        taken = {key: value for key, value in self.asked.injected.items() if key in parameters}
         try:
             args, kwargs = as_call(stand_in.signature, absent | self.arguments | taken)
         except TypeError as mismatch:
-            refuse_untracked(f"the stand-in of `{name}` does not take the production tool's arguments ({mismatch})")
+            refuse_untracked(
+                f"the stand-in of `{name}` does not take the production tool's arguments ({mismatch})",
+                "Give the stand-in the same parameters.",
+            )
+        self._is_in_stand_in = True
         return stand_in.function(*args, **kwargs)
 
     def finish(self, result: Any) -> Any:
+        self._is_in_stand_in = False
         call = self.call
         without_effect = isinstance(result, NoEffect)
         if without_effect:
             result = result.result
         call.result = snapshot(result)
-        call.took_effect = not (without_effect or reported_error(call.result))
+        call.took_effect = not (without_effect or _error_in(result, call.result))
         if self.fault:
             call.result = None
             if self.fault.error:
-                raise _exception(self.fault.error)
+                raise _exception(str(self.fault.error))
             call.result, result = self.fault.returns, fresh(self.fault.returns)
-        call.error = reported_error(call.result)
+        call.error = _error_in(result, call.result)
         return result
+
+
+def _error_in(result: Any, recorded: Any) -> str:
+    if not isinstance(result, Response):
+        return reported_error(recorded)
+    if result.status >= 400:
+        return f"HTTP {result.status}: {show(recorded['body'], 200)}"
+    return reported_error(recorded["body"])
 
 
 def _exception(text: str) -> Exception:
     kind = _NAMED_ERRORS.get(text.lower()) or getattr(builtins, text, None)
-    return kind(text) if isinstance(kind, type) and issubclass(kind, Exception) else RuntimeError(text)
+    error = kind(text) if isinstance(kind, type) and issubclass(kind, Exception) else RuntimeError(text)
+    if re.fullmatch(r"[45]\d\d", text):
+        vars(error)["injected_status"] = int(text)  # for the stand-in of an HTTP route
+    return error

@@ -34,7 +34,7 @@ class ToolServer:
         server = Server("truebar", on_list_tools=self._list_over_mcp, on_call_tool=self._call_over_mcp)
         self._mcp = server.streamable_http_app(stateless_http=True, json_response=True)
         listener = socket.create_server(("127.0.0.1", 0), backlog=limits.CONCURRENCY)
-        self._root = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.address = f"127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(self._serve, interface="asgi3", log_config=None, log_level="error", ws="none")
         self._server = uvicorn.Server(config)
         threading.Thread(target=self._server.run, args=[[listener]], name="truebar-tools", daemon=True).start()
@@ -48,7 +48,7 @@ class ToolServer:
         token = secrets.token_urlsafe(24)
         self._open[token] = trial
         try:
-            base = f"{self._root}/{token}"
+            base = f"http://{self.address}/{token}"
             yield {"mcp": f"{base}/mcp", "http": f"{base}/tools", "usage": f"{base}/usage", "list": self._listed()}
             self._closed[token] = True
         finally:

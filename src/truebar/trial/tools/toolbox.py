@@ -4,11 +4,10 @@ import inspect
 from typing import Any, get_type_hints
 
 from truebar.errors import TruebarError, needing_extra
-from truebar.llm.chat import ToolSpec
 from truebar.trial.recorder import Recorder
+from truebar.trial.results import reported_error
 from truebar.trial.tools.dispatch import dispatch, dispatch_async, record_rejected
-from truebar.trial.tools.results import reported_error
-from truebar.types import Tool
+from truebar.types import Tool, ToolCall, ToolSpec
 from truebar.usercode.threads import in_thread
 from truebar.values import json_in, snapshot, storable
 
@@ -38,9 +37,9 @@ class Toolbox:
             return f"Error: {error}", True
         try:
             if inspect.iscoroutinefunction(self._tools[name].function):
-                result = snapshot(await dispatch_async(trial, name, checked, call_id=call_id))
+                result = snapshot(await dispatch_async(trial, ToolCall(name, checked, call_id)))
             else:
-                result = snapshot(await in_thread(lambda: dispatch(trial, name, checked, call_id=call_id)))
+                result = snapshot(await in_thread(lambda: dispatch(trial, ToolCall(name, checked, call_id))))
         except Exception as error:
             return storable(f"Error: {type(error).__name__}: {error}"), True
         return result, bool(reported_error(result))

@@ -1,17 +1,15 @@
 """The kinds of agent, each as one awaitable function of the case's input."""
 
-import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
+from truebar import limits
+from truebar.agents.functions import ask_function, is_async_agent
 from truebar.errors import TruebarError
 from truebar.identity.agents import agent_sources
 from truebar.llm.chat import Model
-from truebar.trial.agents.model import ModelAgent
 from truebar.types import AgentSettings, AgentSpec
 from truebar.usercode.loading import LoadedSuite
-from truebar.usercode.threads import awaitable
 
 
 class Agent(NamedTuple):
@@ -20,6 +18,8 @@ class Agent(NamedTuple):
     ask: Callable[[Any], Awaitable[Any]]
     models: tuple[Model, ...] = ()
     close: Callable[[], None] = lambda: None
+    is_async: bool = True
+    most_at_once: int = limits.CONCURRENCY
 
 
 def load_agent(suite: LoadedSuite, chosen: AgentSpec | None = None) -> Agent:
@@ -29,35 +29,26 @@ def load_agent(suite: LoadedSuite, chosen: AgentSpec | None = None) -> Agent:
         if isinstance(spec, AgentSettings):
             return _from_settings(suite, spec)
         if isinstance(spec, str):
-            return _from_function(suite.modules.function(spec))
+            return _from_function(suite, suite.modules.function(spec))
         suite.modules.refuse_clashes(agent_sources(suite.folder, spec))
-        return _from_function(spec)
+        return _from_function(suite, spec)
     except TruebarError as error:
         raise TruebarError(f"{suite.where('agent') if chosen is None else '--agent'}: {error}") from None
 
 
-def _from_function(function: Callable[..., Any]) -> Agent:
-    with suppress(ValueError):  # some built-in functions have no signature
-        try:
-            inspect.signature(function).bind(None)
-        except TypeError:
-            raise TruebarError("the agent must take one argument, the case's input. Wrap it in a function.") from None
-    return Agent(awaitable(function))
+def _from_function(suite: LoadedSuite, function: Callable[..., Any]) -> Agent:
+    return Agent(ask_function(function, suite.cases), is_async=is_async_agent(function))
 
 
 def _from_settings(suite: LoadedSuite, settings: AgentSettings) -> Agent:
     if sum(map(bool, (settings.model, settings.http, settings.command))) != 1:
         raise TruebarError("the agent needs one of `model`, `http` and `command`.")
     if settings.model:
+        from truebar.agents.model import ModelAgent
+
         agent = ModelAgent(suite, settings)
         return Agent(agent.ask, (agent.model,))
-    from truebar.trial.agents.outside import OutsideAgent, to_command, to_endpoint
+    from truebar.agents.outside import OutsideAgent
 
-    for script in (word for word in settings.command or () if word.endswith((".py", ".js", ".mjs", ".ts", ".sh"))):
-        if " " not in script and script[0] != "-" and not (suite.folder / script).exists():
-            raise TruebarError(f"the command names {script}, which is not in the suite's folder.")
-    if settings.command:
-        outside = OutsideAgent(suite, to_command(settings.command, suite.folder))
-    else:
-        outside = OutsideAgent(suite, to_endpoint(settings.http, settings.headers or {}, suite.config.timeout))
-    return Agent(outside.ask, close=outside.close)
+    outside = OutsideAgent(suite, settings)
+    return Agent(outside.ask, close=outside.close, most_at_once=outside.most_at_once)

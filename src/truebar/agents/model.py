@@ -5,9 +5,11 @@ from typing import Any
 from truebar.files.text import read_text
 from truebar.llm.chat import ModelError, ModelRequest, ToolResult, WireTurn
 from truebar.llm.models import load_model
+from truebar.llm.wire.base import Completion
 from truebar.trial.context import context_of, current_recorder
+from truebar.trial.recorder import Recorder
 from truebar.trial.tools.toolbox import Toolbox
-from truebar.types import AgentSettings, Message
+from truebar.types import AgentSettings
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import as_text
 
@@ -28,21 +30,29 @@ class ModelAgent:
         turns: list[WireTurn] = context.memory.setdefault("turns", [])
         turns += _opening(given)
         for _ in range(self.max_steps):
-            reply = await self.model.ask(ModelRequest(system, turns, self.toolbox.specs))
-            trial.usage.append(reply.usage)
+            reply = await self._ask(trial, ModelRequest(system, turns, self.toolbox.specs))
             if reply.flaw:
                 raise ModelError(f"the model's reply was cut off or withheld ({reply.flaw})")
             turns += reply.turns
             if not (reply.calls or reply.paused):
                 return reply.text
             if reply.text:
-                trial.messages.append(Message("assistant", reply.text))
+                trial.say("assistant", reply.text)
             results = []
             for request in reply.calls:
                 result, failed = await self.toolbox.call(trial, request.name, request.arguments, request.id)
                 results.append(ToolResult(request, as_text(result), failed))
             turns += self.model.turns_for(results)
         raise ModelError(f"the model was still calling tools after {self.max_steps} replies (`max_steps`)")
+
+    async def _ask(self, trial: Recorder, request: ModelRequest) -> Completion:
+        began, seen = trial.elapsed(), len(trial.exchanges)
+        prompt, completion = await self.model.ask(request)
+        if len(trial.exchanges) == seen:  # a function in place of a model may have called one, which was recorded
+            exchange = trial.add_exchange(prompt, began)
+            exchange.calls_are_the_agents = False
+            exchange.answered(completion, trial.elapsed())
+        return completion
 
 
 def _opening(given: Any) -> list[WireTurn]:

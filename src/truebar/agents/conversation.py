@@ -3,9 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from truebar.agents.pauses import not_paused
 from truebar.llm.chat import Model, ModelError, ModelRequest
 from truebar.trial.recorder import Recorder
-from truebar.types import Case, Message, SimulatedUser
+from truebar.types import Case, SimulatedUser
+from truebar.usercode.origin import unrestricted
 from truebar.values import as_text, fresh, plain
 
 DONE = "[DONE]"
@@ -22,9 +24,9 @@ async def converse(case: Case, trial: Recorder, ask: Callable[[Any], Awaitable[A
     """The agent is asked once a turn, and its last reply is the output."""
 
     async def turn(said: Any) -> Any:
-        trial.messages.append(Message("user", said))
-        reply = plain(await ask(fresh(said)))
-        trial.messages.append(Message("assistant", reply))
+        trial.say("user", said)
+        reply = plain(not_paused(trial, await ask(fresh(said))))
+        trial.say("assistant", reply)
         return reply
 
     for said in (case.input, *case.turns):
@@ -44,7 +46,8 @@ async def _next_from(simulator: Model, user: SimulatedUser, trial: Recorder) -> 
     for turn in trial.turns:
         turns.append({"role": "assistant" if turn.role == "user" else "user", "content": as_text(turn.content)})
     try:
-        reply = await simulator.ask(ModelRequest(_ROLE + user.goal, turns))
+        with unrestricted():
+            reply = (await simulator.ask(ModelRequest(_ROLE + user.goal, turns))).completion
     except ModelError as error:
         raise ModelError(f"the simulated user broke: {error}") from None
     reply.usage.role = "user"

@@ -1,0 +1,1 @@
+"""The kinds of agent, and one attempt by any of them."""

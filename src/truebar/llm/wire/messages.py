@@ -1,0 +1,142 @@
+"""One message, in the form of OpenAI, Anthropic, Gemini, Bedrock or Ollama. Their keys do not overlap."""
+
+from typing import Any, Literal
+
+from truebar.types import ModelMessage, ToolRequest
+from truebar.values import as_text, digest, json_in
+
+_SPEAKERS: dict[str, Literal["system", "user", "assistant"]] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "model": "assistant",
+}
+_MEDIA = ("image_url", "image", "source", "file", "input_audio", "inlineData", "fileData", "document", "file_data")
+
+
+class UnknownMessageError(ValueError):
+    """A message whose role or type is not known. It may hide a call."""
+
+
+def read_message(item: dict[str, Any]) -> list[ModelMessage]:
+    """A message that holds the results of calls gives one for each."""
+    role, kind = item.get("role"), item.get("type") or ""
+    if role in ("tool", "function") and "parts" not in item:
+        content = item.get("content")
+        text = None if content is None else text_of(content)
+        name = item.get("name") or item.get("tool_name") or ""
+        return [ModelMessage("tool", text, answers=_id(item.get("tool_call_id")), tool=str(name))]
+    if role is None and kind:
+        return _read_item(kind, item)
+    if role in _SPEAKERS or "parts" in item:
+        return _read_turn(_SPEAKERS.get(str(role), "user"), item)
+    raise UnknownMessageError(role)
+
+
+def text_of(content: Any, separator: str = "\n") -> str:
+    if isinstance(content, dict) and "parts" in content:
+        content = content["parts"]
+    if isinstance(content, list):
+        return separator.join(text for part in content if (text := _text_in(part)) is not None)
+    return "" if content is None else as_text(content)
+
+
+def _text_in(part: Any) -> str | None:
+    if not isinstance(part, dict):
+        return part if isinstance(part, str) else None
+    if "json" in part:
+        return as_text(part["json"])
+    text = None if part.get("thought") else part.get("text") or part.get("refusal")
+    return text if isinstance(text, str) else None
+
+
+def _id(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _request(call_id: Any, name: Any, arguments: Any) -> ToolRequest:
+    if isinstance(arguments, str):
+        data = json_in(arguments) if arguments.strip() else {}
+        arguments = data if isinstance(data, dict) else arguments
+    return ToolRequest(_id(call_id), name if isinstance(name, str) else "", arguments)
+
+
+def _read_item(kind: str, item: dict[str, Any]) -> list[ModelMessage]:
+    """An item of OpenAI's Responses."""
+    call_id = _id(item.get("call_id") or item.get("id"))
+    if kind == "reasoning":
+        return [ModelMessage("assistant", reasoning=text_of(item.get("content") or item.get("summary")))]
+    if kind.endswith("_call_output"):
+        return [ModelMessage("tool", text_of(item.get("output")), answers=call_id)]
+    if kind in ("mcp_list_tools", "compaction", "item_reference"):
+        return []
+    if not kind.endswith("_call") and kind != "mcp_approval_request":
+        raise UnknownMessageError(kind)
+    arguments = item.get("arguments", item.get("input", item.get("action", item.get("operation"))))
+    name = item.get("name") if kind in ("function_call", "custom_tool_call") else item.get("name") or kind[:-5]
+    messages = [ModelMessage("assistant", calls=(_request(call_id, name, arguments),))]
+    if "call_id" not in item and kind != "function_call" and item.get("status") in ("completed", "failed"):
+        failed = item["status"] == "failed" or bool(item.get("error"))  # the provider ran it itself
+        result = text_of(item.get("error") or item.get("output") or item["status"])
+        messages.append(ModelMessage("tool", result, answers=call_id, failed=failed))
+    return messages
+
+
+def _read_turn(role: Literal["system", "user", "assistant"], item: dict[str, Any]) -> list[ModelMessage]:
+    content = item.get("content", item.get("parts"))
+    text = text_of(content, "" if role == "assistant" else "\n") or text_of(item.get("refusal"))
+    turn = ModelMessage(role, text)
+    results = []
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, dict) and (result := _read_block(block, turn)):
+            results.append(result)
+    for call in item.get("tool_calls") or ():
+        function = call.get("function") or call.get("custom") or call
+        arguments = function.get("arguments", function.get("input"))
+        turn.calls += (_request(call.get("id"), function.get("name"), arguments),)
+    if function := item.get("function_call"):
+        turn.calls += (_request(None, function.get("name"), function.get("arguments")),)
+    turn.reasoning += text_of(item.get("reasoning_content") or item.get("reasoning") or item.get("thinking"))
+    if images := item.get("images"):
+        turn.media += tuple(map(_describe_media, images))
+    if results and not (turn.text or turn.calls or turn.media):
+        return results
+    # A user's turn carries the results of the calls before it. The provider's own calls come before their results.
+    return [turn, *results] if role == "assistant" else [*results, turn]
+
+
+def _read_block(block: dict[str, Any], turn: ModelMessage) -> ModelMessage | None:
+    """Adds the block to the turn, or gives it as the result of a call."""
+    kind = block.get("type") or ""
+    if kind.endswith("tool_use"):
+        turn.calls += (_request(block.get("id"), block.get("name"), block.get("input")),)
+    elif kind.endswith("tool_result"):
+        answers = _id(block.get("tool_use_id"))
+        return ModelMessage("tool", text_of(block.get("content")), answers=answers, failed=bool(block.get("is_error")))
+    elif use := block.get("toolUse"):
+        turn.calls += (_request(use.get("toolUseId"), use.get("name"), use.get("input")),)
+    elif result := block.get("toolResult"):
+        failed = result.get("status") == "error"
+        return ModelMessage("tool", text_of(result.get("content")), answers=_id(result.get("toolUseId")), failed=failed)
+    elif call := block.get("functionCall") or block.get("function_call"):
+        turn.calls += (_request(call.get("id"), call.get("name"), call.get("args") or {}),)
+    elif result := block.get("functionResponse") or block.get("function_response"):
+        text = as_text(result.get("response"))
+        return ModelMessage("tool", text, answers=_id(result.get("id")), tool=str(result.get("name") or ""))
+    elif kind == "thinking" or block.get("thought"):
+        turn.reasoning += str(block.get("thinking") or block.get("text") or "")
+    elif thought := block.get("reasoningContent"):
+        turn.reasoning += str((thought.get("reasoningText") or {}).get("text") or "")
+    elif key := next((key for key in _MEDIA if key in block), None):
+        turn.media += (_describe_media(block[key]),)
+    return None
+
+
+def _describe_media(media: Any) -> str:
+    if isinstance(media, dict) and "url" in media:
+        media = media["url"]
+    text = as_text(media)
+    if text.startswith("http") and len(text) < 500:
+        return text
+    return f"{len(text):,} characters of data, {digest(text)}"

@@ -1,0 +1,136 @@
+"""OpenAI's Chat Completions, Responses, text completions and embeddings, which many other servers speak too."""
+
+from truebar.llm.wire.base import Body, Completion, ModelApi, Prompt, forced_tool, prompt_of, tool_spec, usage_of
+from truebar.llm.wire.messages import read_message, text_of
+from truebar.types import ModelMessage
+from truebar.values import as_text
+
+
+def _read_chat_prompt(body: Body) -> Prompt:
+    tools = [tool_spec(tool) for tool in body.get("tools") or body.get("functions") or ()]
+    forced = forced_tool(body.get("tool_choice") or body.get("function_call"), tools)
+    messages = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
+    return prompt_of(body.get("model"), None, messages, tools, forced=forced)
+
+
+def _read_chat_reply(body: Body) -> Completion:
+    used = body.get("usage") or {}
+    usage = usage_of(
+        body.get("model"),
+        used.get("prompt_tokens"),
+        used.get("completion_tokens"),
+        cached=(used.get("prompt_tokens_details") or {}).get("cached_tokens"),
+        reasoning=(used.get("completion_tokens_details") or {}).get("reasoning_tokens"),
+    )
+    replies = [choice["message"] if "message" in choice else {"content": choice["text"]} for choice in body["choices"]]
+    messages = [message for reply in replies for message in read_message(reply | {"role": "assistant"})]
+    reason = body["choices"][0].get("finish_reason")
+    echo = {key: value for key, value in replies[0].items() if value not in (None, "", [])}
+    flaw = reason if reason in ("length", "content_filter") else ""
+    return Completion(messages, usage, flaw, [{"role": "assistant", "content": ""} | echo])
+
+
+def _join_chat(events: list[Body]) -> Body:
+    body: Body = {}
+    choices: dict[int, Body] = {}
+    for event in events:
+        body |= {key: event[key] for key in ("model", "usage") if event.get(key)}
+        for part in event.get("choices") or ():
+            choice = choices.setdefault(part.get("index") or 0, {"message": {"tool_calls": []}})
+            choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason")
+            _add_delta(choice["message"], part.get("delta") or {"content": part.get("text")})
+    return body | {"choices": list(choices.values()) or [{"message": {}}]}
+
+
+def _add_delta(message: Body, delta: Body) -> None:
+    for key in ("content", "refusal", "reasoning_content", "reasoning"):
+        if delta.get(key):
+            message[key] = message.get(key, "") + text_of(delta[key], "")
+    parts = delta.get("tool_calls") or ()
+    if delta.get("function_call"):
+        parts = [{"function": delta["function_call"]}]
+    for part in parts:
+        call = _call_continued_by(part, message["tool_calls"])
+        function = part.get("function") or part.get("custom") or {}
+        call["name"] = call["name"] or function.get("name") or ""
+        call["arguments"] += as_text(function.get("arguments") or function.get("input") or "")
+
+
+def _call_continued_by(part: Body, calls: list[Body]) -> Body:
+    """Some servers give every call the same index, or none, so a new id also starts a new call."""
+    for call in reversed(calls):
+        if call["index"] == part.get("index") and (not part.get("id") or part["id"] == call["id"]):
+            return call
+    calls.append({"index": part.get("index"), "id": part.get("id"), "name": "", "arguments": ""})
+    return calls[-1]
+
+
+def _read_responses_prompt(body: Body) -> Prompt:
+    given, offered = body.get("input") or [], body.get("tools") or ()
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    tools = [tool_spec(inner) for tool in offered for inner in tool.get("tools") or [tool]]
+    servers = [tool.get("server_url") or tool.get("connector_id") for tool in offered if tool.get("type") == "mcp"]
+    forced = forced_tool(body.get("tool_choice"), tools)
+    return prompt_of(
+        body.get("model"), body.get("instructions"), items, tools, forced=forced, servers=tuple(map(str, servers))
+    )
+
+
+def _read_responses_reply(body: Body) -> Completion:
+    items, used = body["output"], body.get("usage") or {}
+    usage = usage_of(
+        body.get("model"),
+        used.get("input_tokens"),
+        used.get("output_tokens"),
+        cached=(used.get("input_tokens_details") or {}).get("cached_tokens"),
+        reasoning=(used.get("output_tokens_details") or {}).get("reasoning_tokens"),
+    )
+    status = body.get("status") or "completed"
+    if status == "queued":
+        raise ValueError("a background response is fetched later, where it is not seen")
+    items = [{"role": "assistant"} | item if item["type"] == "message" else item for item in items]
+    return Completion(
+        messages=[message for item in items for message in read_message(item)],
+        usage=usage,
+        flaw=(body.get("incomplete_details") or {}).get("reason") or ("" if status == "completed" else status),
+        # Nothing is stored with the provider, so reasoning can go back only where it came encrypted.
+        turns=[item for item in items if item["type"] != "reasoning" or item.get("encrypted_content")],
+    )
+
+
+def _join_responses(events: list[Body]) -> Body:
+    body: Body = {}
+    done: list[Body] = []
+    unfinished = ""
+    for event in events:
+        if "response" in event:
+            body = event["response"]
+        elif event.get("type") == "response.output_item.done":
+            done.append(event["item"])
+            unfinished = ""
+        elif event.get("type") == "response.output_text.delta":
+            unfinished += event["delta"]
+    if unfinished:
+        done.append({"type": "message", "content": unfinished})
+    status = "in_progress" if body.get("status") == "queued" else body.get("status")
+    return body | {"output": body.get("output") or done, "status": status}
+
+
+def _read_plain_prompt(body: Body) -> Prompt:
+    """A request that is one text or several, with no conversation."""
+    keys = ("input", "inputText", "texts", "query", "prompt", "content", "requests", "instances")
+    given = next((body[key] for key in keys if key in body), "")
+    texts = given if isinstance(given, list) else [given]
+    return Prompt(str(body.get("model") or ""), "", [ModelMessage("user", text_of(texts) or as_text(given)[:1000])])
+
+
+def _read_plain_reply(body: Body) -> Completion:
+    used = body.get("usage") or body
+    keys = ("prompt_tokens", "total_tokens", "prompt_eval_count", "inputTextTokenCount")
+    given = next((used[key] for key in keys if key in used), None)
+    return Completion([], usage_of(body.get("model"), given, 0))
+
+
+CHAT = ModelApi(_read_chat_prompt, _read_chat_reply, _join_chat)
+RESPONSES = ModelApi(_read_responses_prompt, _read_responses_reply, _join_responses)
+EMBEDDINGS = ModelApi(_read_plain_prompt, _read_plain_reply, lambda events: events[-1])

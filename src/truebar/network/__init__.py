@@ -1,0 +1,1 @@
+"""The one point that everything an agent sends passes through."""

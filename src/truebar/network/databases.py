@@ -1,0 +1,133 @@
+"""SQLite files that were there before the run: the agent may read them, and not write."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from truebar.identity.worktree import STORE_FOLDER
+from truebar.network.advice import advice_for_other
+from truebar.network.gateway import Gateway, Sender, current_sender
+from truebar.usercode.origin import origin
+from truebar.usercode.patching import wrap
+
+_WRITES = {
+    getattr(sqlite3, f"SQLITE_{name}"): name.replace("_", " ")
+    for name in (
+        *("INSERT", "UPDATE", "DELETE", "ALTER_TABLE", "CREATE_TABLE", "CREATE_INDEX", "CREATE_VIEW", "CREATE_TRIGGER"),
+        *("CREATE_VTABLE", "DROP_TABLE", "DROP_INDEX", "DROP_VIEW", "DROP_TRIGGER", "DROP_VTABLE"),
+    )
+}
+_WRITING_PRAGMAS = ("user_version", "application_id", "schema_version", "writable_schema")
+_made: set[str] = set()  # the files and folders that this run has made
+_is_wrapped = ContextVar("truebar_sqlite_is_wrapped", default=False)
+
+
+def forget_made() -> None:
+    _made.clear()
+
+
+def on_open(path: Any, flags: int) -> None:
+    """For the audit event of opening a file. A copy that the suite makes of a test database is new, too."""
+    if not flags & os.O_CREAT or Gateway.in_force is None or isinstance(path, int):
+        return
+    if not os.path.exists(path) or (flags & os.O_TRUNC and current_sender() is None):
+        _made.add(os.path.realpath(os.fsdecode(path)))
+
+
+def on_mkdir(path: Any) -> None:
+    if Gateway.in_force and not os.path.exists(path):
+        _made.add(os.path.realpath(os.fsdecode(path)))
+
+
+def on_sqlite_connect(database: Any) -> None:
+    """For the audit event, which also sees a connection that did not come through the wrapper."""
+    if not _is_wrapped.get() and (sender := current_sender()) and (file := _old_file(database)):
+        _allow_or_refuse(sender, file, "a connection that cannot be watched", "")
+
+
+def wrap_sqlite() -> None:
+    def connect(real: Callable[..., sqlite3.Connection], database: Any, *args: Any, **options: Any) -> Any:
+        if Gateway.in_force is None and origin.get() is None:
+            return real(database, *args, **options)
+        file = _old_file(database)
+        if file and len(args) < 6:  # a statement is checked as it is prepared, so none may be kept
+            options["cached_statements"] = 0
+        token = _is_wrapped.set(True)
+        try:
+            connection = real(database, *args, **options)
+        finally:
+            _is_wrapped.reset(token)
+        if STORE_FOLDER not in Path(os.fsdecode(database)).parts:
+            guard_connection(connection, file)
+        return connection
+
+    for module in (sqlite3, sqlite3.dbapi2):
+        wrap(module, "connect")(connect)
+
+
+def guard_open_connections(found: Iterable[sqlite3.Connection]) -> None:
+    """A caller's agent may hold one from before the run. One that belongs to another thread is of no use to it."""
+    for connection in found:
+        with suppress(sqlite3.Error):
+            if file := _old_file(sqlite3.Cursor(connection).execute("PRAGMA database_list").fetchone()[2]):
+                guard_connection(connection, file)
+
+
+def guard_connection(connection: sqlite3.Connection, file: str | None) -> None:
+    """`file` is None where the connection's own database is new. It may still attach an old one."""
+    tables: set[str] = set()
+    if file:
+        with suppress(sqlite3.Error):
+            tables = {row[0] for row in sqlite3.Cursor(connection).execute("SELECT name FROM sqlite_master")}
+    attached: list[str] = []
+
+    def authorise(action: int, first: str | None, second: str | None, schema: str | None, trigger: str | None) -> int:
+        if action == sqlite3.SQLITE_ATTACH and (old := _old_file(first or "")):
+            attached.append(old)
+        if action == sqlite3.SQLITE_PRAGMA and second is not None and (first or "").lower() in _WRITING_PRAGMAS:
+            verb = "PRAGMA"
+        elif action in _WRITES and not (first or "").startswith("sqlite_"):
+            verb = _WRITES[action]
+        else:
+            return sqlite3.SQLITE_OK
+        if action == sqlite3.SQLITE_ALTER_TABLE:
+            schema, first = first, second
+        target = file if schema in ("main", None) else next(iter(attached), None)
+        is_idle = schema == "temp" or (verb.startswith("CREATE") and first in tables)  # IF NOT EXISTS
+        if target is None or is_idle or (sender := current_sender()) is None:
+            return sqlite3.SQLITE_OK
+        try:
+            _allow_or_refuse(sender, target, verb, first or "")
+        except RuntimeError:
+            return sqlite3.SQLITE_DENY
+        return sqlite3.SQLITE_OK
+
+    connection.set_authorizer(authorise)
+
+
+def _allow_or_refuse(sender: Sender, file: str, verb: str, table: str) -> None:
+    folder = sender.gateway.suite.folder
+    if (entry := next((entry for entry in sender.gateway.live if entry.matches_file(file, folder)), None)) is None:
+        name = Path(file).relative_to(folder).as_posix() if Path(file).is_relative_to(folder) else file
+        raise sender.refusal(*advice_for_other(f"a write to {name} ({f'{verb} {table}'.strip()})", name))
+    sender.record_live(entry, {"statement": verb, "table": table})
+
+
+def _old_file(database: Any) -> str | None:
+    """The database's file, if it was there before the run and could be written."""
+    name = os.fsdecode(database)
+    if name.startswith("file:"):
+        parts = urlsplit(name)
+        name = "" if re.search(r"mode=(ro|memory)\b", parts.query) else unquote(parts.path)
+    if name in ("", ":memory:") or STORE_FOLDER in Path(name).parts:
+        return None
+    path = Path(name).resolve()
+    if not path.exists():
+        _made.add(str(path))
+    return str(path) if _made.isdisjoint(map(str, (path, *path.parents))) else None

@@ -1,0 +1,192 @@
+"""The gateway for a command: a proxy on loopback for one trial, at a port of its own.
+
+It sends each request on with urllib, as that trial's agent, so the rules are the ones that hold in this process.
+"""
+
+import asyncio
+import base64
+import http.client
+import os
+import re
+import selectors
+import socket
+import ssl
+import threading
+import urllib.request
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
+from http.server import BaseHTTPRequestHandler
+from typing import Any, cast
+from urllib.parse import urlsplit
+
+from truebar.errors import TruebarError
+from truebar.network.gateway import Sender
+from truebar.network.messages import HttpRequest, HttpResponse, read_chunked
+from truebar.network.sockets import check_connection
+from truebar.types import NoticeKind
+from truebar.usercode.origin import acting_as, unrestricted
+
+_BASE_URLS = {"OPENAI_BASE_URL": "https://api.openai.com/v1", "ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
+_MODEL_HOSTS = re.compile(
+    r"api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com|([\w-]+-)?aiplatform\.googleapis\.com"
+    r"|bedrock-runtime\.[\w-]+\.amazonaws\.com|[\w-]+\.openai\.azure\.com"
+)
+_FOR_ONE_HOP = {"connection", "proxy-connection", "proxy-authorization", "keep-alive", "transfer-encoding", "host"}
+
+
+@contextmanager
+def proxying(sender: Sender, own_addresses: Collection[str]) -> Iterator[dict[str, str]]:
+    """Gives the variables that point a command at it. `own_addresses` are Truebar's other servers."""
+    loop = asyncio.get_running_loop()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+
+        def serve(connection: socket.socket) -> None:
+            with connection, suppress(OSError), acting_as(sender):
+                connection.setblocking(True)
+                _Handler(connection, sender, address, own_addresses)
+
+        async def accept() -> None:
+            while True:
+                connection, _ = await loop.sock_accept(listener)
+                threading.Thread(target=serve, args=[connection], name="truebar-proxy", daemon=True).start()
+
+        accepting = loop.create_task(accept())
+        try:
+            yield _variables(f"http://{address}")
+        finally:
+            accepting.cancel()
+            with suppress(NotImplementedError):
+                loop.remove_reader(listener)
+
+
+def _variables(url: str) -> dict[str, str]:
+    variables = {name: f"{url}/{name}" for name in _BASE_URLS}
+    for name, value in {"HTTP_PROXY": url, "HTTPS_PROXY": url, "ALL_PROXY": url, "NO_PROXY": ""}.items():
+        variables[name] = variables[name.lower()] = value
+    # Traces go up inside TLS, where they cannot be told from other requests.
+    quiet = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
+    return variables | quiet | {"NODE_USE_ENV_PROXY": "1"}
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def _open(request: urllib.request.Request) -> Any:
+    """No redirect is followed and no status raises: those are for the command to deal with."""
+    opener = urllib.request.OpenerDirector()
+    opener.addheaders = []
+    opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.HTTPHandler())
+    if request.type == "https":
+        opener.add_handler(urllib.request.HTTPSHandler(context=_tls()))
+    return opener.open(request, timeout=None)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def __init__(self, connection: socket.socket, sender: Sender, address: str, own: Collection[str]) -> None:
+        self._sender, self._address, self._own, self._tunnelled_to = sender, address, own, ""
+        super().__init__(connection, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def _forward(self) -> None:
+        self.close_connection = True
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in _FOR_ONE_HOP}
+        url, body = self._url(), self._body()
+        try:
+            with unrestricted() if urlsplit(url).netloc in self._own else nullcontext():
+                response = _open(urllib.request.Request(url, body or None, headers, method=self.command))
+        except (RuntimeError, TruebarError) as refusal:
+            self.wfile.write(HttpResponse.of({"error": str(refusal)}, 403).as_bytes())
+            return
+        except (OSError, ValueError, http.client.HTTPException):
+            return  # the command sees a lost connection, as it would have
+        with response, suppress(http.client.HTTPException):
+            self.send_response_only(response.status)
+            for name, value in response.getheaders():
+                if name.lower() not in _FOR_ONE_HOP:
+                    self.send_header(name, value)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            while chunk := response.read1(65536):
+                self.wfile.write(chunk)
+
+    do_GET = do_HEAD = do_OPTIONS = do_POST = do_PUT = do_PATCH = do_DELETE = _forward
+
+    def _url(self) -> str:
+        url = self.path
+        if url.startswith("/"):
+            url = f"http://{self._tunnelled_to or self._address}{url}"
+        for name, default in _BASE_URLS.items():
+            if url.startswith(prefix := f"http://{self._address}/{name}"):
+                return (os.environ.get(name) or default).rstrip("/") + url.removeprefix(prefix)
+        return url
+
+    def _body(self) -> bytes:
+        if "chunked" not in self.headers.get("Transfer-Encoding", ""):
+            return self.rfile.read(int(self.headers.get("Content-Length") or 0))
+        return read_chunked(self.rfile)
+
+    def do_CONNECT(self) -> None:
+        """Some clients tunnel plain HTTP too, and then each request can be read as usual."""
+        target = HttpRequest("CONNECT", f"https://{self.path}", (), None)
+        self.close_connection = True
+        if target.port == 443 and not self._may_tunnel(target):
+            self.wfile.write(HttpResponse.of({"error": "Truebar refused a live call."}, 403).as_bytes())
+            return
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        self.connection.settimeout(0.5)
+        first = b""
+        with suppress(TimeoutError):  # in some protocols the server speaks first
+            first = self.connection.recv(8, socket.MSG_PEEK)
+        self.connection.settimeout(None)
+        if target.port != 443 and re.match(rb"(GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE) ", first):
+            self._tunnelled_to, self.close_connection = self.path, False
+        elif target.port == 443 or self._may_tunnel(target):
+            with unrestricted(), _connect(target) as upstream:
+                _relay(self.connection, upstream)
+
+    def _may_tunnel(self, target: HttpRequest) -> bool:
+        base_hosts = {urlsplit(os.environ.get(name, "")).netloc for name in _BASE_URLS}
+        if _MODEL_HOSTS.fullmatch(target.host) or target.address in base_hosts:
+            self._sender.gateway.notice(NoticeKind.UNSEEN, f"model calls that went to {target.address} inside TLS")
+            return True
+        try:
+            check_connection(self._sender, target.host, target.port)
+        except (RuntimeError, ConnectionError):
+            return False
+        return True
+
+
+def _connect(target: HttpRequest) -> socket.socket:
+    """Through the machine's own proxy, if it has one."""
+    proxy = urllib.request.getproxies().get("https")
+    if not proxy or urllib.request.proxy_bypass(target.host):
+        return socket.create_connection((target.host, target.port))
+    parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+    login = base64.b64encode(f"{parts.username}:{parts.password}".encode()).decode()
+    connection = http.client.HTTPConnection(parts.hostname or "", parts.port)
+    connection.set_tunnel(target.host, target.port, {"Proxy-Authorization": f"Basic {login}"} if parts.username else {})
+    connection.connect()
+    return cast("socket.socket", connection.sock)
+
+
+def _relay(one: socket.socket, other: socket.socket) -> None:
+    with selectors.DefaultSelector() as selector:
+        selector.register(one, selectors.EVENT_READ, (one, other))
+        selector.register(other, selectors.EVENT_READ, (other, one))
+        while True:
+            for key, _ in selector.select():
+                source, sink = key.data
+                if not (chunk := source.recv(65536)):
+                    return
+                sink.sendall(chunk)
