@@ -27,7 +27,7 @@ OTHERS = {
     "boto3": BOTO,
     "smtplib": "import smtplib\nasync def act(): smtplib.SMTP('127.0.0.1', PORT, timeout=2)",
     "psycopg": "import psycopg\nasync def act(): psycopg.connect(f'host=127.0.0.1 port={PORT} connect_timeout=2')",
-    "psycopg, async": "from psycopg import *\nasync def act(): await AsyncConnection.connect(host='localhost', port=PORT)",
+    "psycopg, async": "from psycopg import *\nasync def act(): await AsyncConnection.connect(f'port={PORT}')",
     "grpc": "import grpc\nasync def act(): grpc.insecure_channel(f'127.0.0.1:{PORT}').unary_unary('/a/b')(b'', 2)",
     "a socket": "import socket\nasync def act(): socket.socket().connect(('127.0.0.1', PORT))",
     "connect_ex": "import socket\nasync def act(): socket.socket().connect_ex(('localhost', PORT))",
