@@ -1,68 +1,78 @@
-"""Keeping the environment's secrets out of what is stored, printed or sent to a judge."""
+"""Keeping secrets out of what is stored, printed or sent to a judge."""
 
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from functools import cache
 from itertools import chain, count
 from typing import Any, Literal, TypeVar, get_origin
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import msgspec
 
+from truebar.credentials import credentials_in, is_placeholder, is_secret_variable
 from truebar.types import VERBATIM
 
 T = TypeVar("T")
 
-_SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|COOKIE)S?(_|\d|$)|(^|_)(PASS|PAT|AUTH)$|_PWD$",
-    re.IGNORECASE,
-)
-_NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|URL|URI|NAME|TYPE|SOCK)$|^GIT_CONFIG_", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_MARKER = re.compile(r"\[secret:(\w+)\]")
-# Hiding a placeholder such as "none" or "postgres" would mangle ordinary text and protect nothing.
-_PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,11}", re.DOTALL)
-_MOST_SEEN = 500
+MARKER = re.compile(r"\[secret:(\w+)\]")
+_MOST_LEARNED = 100  # a new token for each trial would otherwise slow every write
 
 
 def _spellings(secret: str) -> set[str]:
     """As it is, and as an error may quote it: in a repr, in JSON or in a URL."""
-    quoted = {quote(secret), quote(secret, safe=""), quote_plus(secret)}
+    quoted = {quote(secret), quote(secret, safe=""), quote_plus(secret), unquote(secret)}
     return {secret, repr(secret)[1:-1], msgspec.json.encode(secret).decode()[1:-1], *quoted}
 
 
+def _secrets_among(variables: Iterable[tuple[str, str]], declared: set[str]) -> Iterator[tuple[str, str]]:
+    for name, value in variables:
+        text = value.strip().encode(errors="replace")
+        if name in declared or is_secret_variable(name, value):
+            secret = text.decode().removeprefix("Bearer ")
+        else:
+            secret = next(credentials_in(text), ("", ""))[1] if b"=" in text or b"@" in text else ""
+        if not is_placeholder(secret):
+            yield name, secret
+
+
 class _Secrets:
+    """`learned` are those that were met outside the environment and the .env files."""
+
     def __init__(self) -> None:
         self.declared: set[str] = set()
-        self.seen: dict[str, str] = {}  # the name of each that was found outside the environment
+        self.from_files: dict[str, str] = {}
+        self.learned: dict[str, str] = {}
+        self.public: Callable[[], bytes] = bytes
         self.by_name: dict[str, str] = {}
         self.by_spelling: dict[str, str] = {}
-        self.encoded: list[bytes] = []
+        self.encoded: dict[bytes, str] = {}
         self.environment_size = -1
+        self.lock = threading.RLock()
+        self.numbers = count(2)
 
     def scan(self) -> None:
-        environment = dict(os.environ)
-        found = {}
-        for name, value in environment.items():
-            if (
-                name in self.declared
-                or "WEBHOOK" in name
-                or (_SECRET_NAME.search(name) and not _NAMES_A_PLACE.search(name))
-            ):
-                secret = value.strip().removeprefix("Bearer ")
-            else:
-                secret = password[1] if (password := _URL_PASSWORD.search(value)) else ""
-            if not _PLACEHOLDER.fullmatch(secret):
-                found[name] = secret.encode(errors="replace").decode()
-        found = {name: secret for secret, name in list(self.seen.items())} | found
-        self.by_name = found
-        spellings = {spelling: name for name, secret in found.items() for spelling in _spellings(secret)}
-        self.by_spelling = dict(sorted(spellings.items(), key=lambda item: -len(item[0])))
-        self.encoded = [msgspec.json.encode(spelling)[1:-1] for spelling in spellings]
-        self.environment_size = len(environment)
+        with self.lock:
+            environment = dict(os.environ)
+            self.by_name, self.by_spelling, self.encoded = {}, {}, {}
+            for name, secret in _secrets_among([*environment.items(), *self.from_files.items()], self.declared):
+                self.add(name, secret)
+            for secret, name in self.learned.items():
+                self.add(name, secret)
+            self.environment_size = len(environment)
+
+    def add(self, name: str, secret: str) -> str:
+        if secret in self.by_spelling:
+            self.by_name.setdefault(name, secret)
+            return name
+        names = chain([name], (f"{name}_{number}" for number in self.numbers))
+        name = next(free for free in names if free not in self.by_name)
+        self.by_name[name] = secret
+        for spelling in _spellings(secret):
+            self.by_spelling[spelling] = self.encoded[msgspec.json.encode(spelling)[1:-1]] = name
+        return name
 
     def current(self) -> "_Secrets":
         # An agent may load a .env file at any time.
@@ -71,7 +81,7 @@ class _Secrets:
         return self
 
 
-_secrets, _lock, _numbers = _Secrets(), threading.Lock(), count(2)
+_secrets = _Secrets()
 
 
 def watch(*variables: str) -> None:
@@ -80,21 +90,47 @@ def watch(*variables: str) -> None:
     _secrets.scan()
 
 
+def watch_file(variables: dict[str, str]) -> None:
+    """The variables of a .env file, which an agent may read without putting them into the environment."""
+    _secrets.from_files |= variables
+    _secrets.scan()
+
+
+def begin_suite(own_data: Callable[[], bytes]) -> None:
+    """What stands in a suite's own files is committed with them, and so is no secret."""
+    _secrets.public, _secrets.learned = cache(own_data), {}
+    _secrets.scan()
+
+
+def is_secret(variable: str, value: str) -> bool:
+    return variable in _secrets.declared or is_secret_variable(variable, value)
+
+
 def learn(name: str, secret: str) -> None:
-    """A secret that is not in the environment, such as one that a request carried."""
-    if secret in _secrets.seen or secret in _secrets.current().by_spelling or _PLACEHOLDER.fullmatch(secret):
-        return
-    with _lock:
-        name = re.sub(r"\W", "_", name)
-        names = chain([name], (f"{name}_{number}" for number in _numbers))
-        _secrets.seen[secret] = next(name for name in names if name not in _secrets.by_name)
-        if len(_secrets.seen) > _MOST_SEEN:  # a token for each request would otherwise slow every write
-            del _secrets.seen[next(iter(_secrets.seen))]
-        _secrets.scan()
+    """A secret that was met on its way, such as one that a request carried."""
+    with _secrets.lock:
+        if secret in _secrets.current().by_spelling or is_placeholder(secret):
+            return
+        if secret.encode(errors="replace") in _secrets.public():
+            return
+        if len(_secrets.learned) >= 2 * _MOST_LEARNED:
+            _secrets.learned = dict(list(_secrets.learned.items())[_MOST_LEARNED:])
+            _secrets.scan()
+        _secrets.learned[secret] = _secrets.add(re.sub(r"\W", "_", name), secret)
+
+
+def may_hold_a_secret(data: bytes) -> bool:
+    """For JSON. Secrets that are found by what surrounds them are learned."""
+    for name, secret in credentials_in(data):
+        learn(name, secret)
+    with _secrets.lock:
+        return any(secret in data for secret in _secrets.current().encoded)
 
 
 def hide(text: str) -> str:
-    for secret, name in _secrets.current().by_spelling.items():
+    with _secrets.lock:
+        found = [item for item in _secrets.current().by_spelling.items() if item[0] in text]
+    for secret, name in sorted(found, key=lambda item: -len(item[0])):
         text = text.replace(secret, f"[secret:{name}]")
     return text
 
@@ -105,21 +141,16 @@ def hidden(record: T) -> T:
     return changed
 
 
+def nameless(record: T) -> T:
+    """Like `hidden`, with the same marker on every machine."""
+    changed: T = _each_text(record, lambda text: MARKER.sub("[secret]", hide(text)))
+    return changed
+
+
 def encode(record: Any) -> bytes:
     """The record as JSON, with a marker in place of each secret in users' values."""
     data = msgspec.json.encode(record)
-    for secret in _secrets.current().encoded:
-        if secret in data:
-            return msgspec.json.encode(hidden(record))
-    return data
-
-
-def encode_all(records: list[Any]) -> list[bytes]:
-    """Like `encode`, with one search for the whole list."""
-    encoded = list(map(msgspec.json.encode, records))
-    secrets = _secrets.current().encoded
-    joined = b"".join(encoded) if secrets else b""
-    return list(map(encode, records)) if any(secret in joined for secret in secrets) else encoded
+    return msgspec.json.encode(hidden(record)) if may_hold_a_secret(data) else data
 
 
 def restore(record: T) -> tuple[T, list[str]]:
@@ -127,11 +158,11 @@ def restore(record: T) -> tuple[T, list[str]]:
     data = msgspec.json.encode(record)
     if b"[secret:" not in data:
         return record, []
-    known = _secrets.current().by_name
-    lacking = sorted(set(_MARKER.findall(data.decode())) - set(known))
+    known = dict(_secrets.current().by_name)
+    lacking = sorted(set(MARKER.findall(data.decode())) - set(known))
 
     def put_back(text: str) -> str:
-        return _MARKER.sub(lambda marker: known.get(marker[1], marker[0]), text)
+        return MARKER.sub(lambda marker: known.get(marker[1], marker[0]), text)
 
     return _each_text(record, put_back), lacking
 

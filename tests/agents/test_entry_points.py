@@ -161,3 +161,20 @@ def test_100_commands_at_once_fit_under_a_limit_of_256_open_files(suite):
     suite.configure(agent={"command": ["sh", "-c", "sleep 0.2; echo ok"]})
     done = suite.cli("run", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
     assert (done.code, done.data["trials"]["passed"]) == (SHIP, 200)
+
+
+def test_under_now_a_loop_that_sleeps_until_a_deadline_ends(suite):
+    agent = """
+        from time import sleep, time
+        def agent(text):
+            deadline, naps = time() + 0.035, 0
+            while time() < deadline: sleep(0.01); naps += 1
+            return naps
+    """
+    assert suite.make({"expect": {"output": 4}}, agent, now="2020-03-14", timeout=5, trials=3).cli("run").code == SHIP
+
+
+def test_a_command_that_never_reaches_its_routes_is_held(suite):
+    tools = "import truebar\n@truebar.tool(replaces='POST localhost/refunds')\ndef refund(): ..."
+    done = command(suite, "print('ok')", {"never": {"calls": ["refund"]}}, tools=tools).cli("run")
+    assert (done.code, "past its proxy" in done.text) == (HOLD, True)

@@ -100,3 +100,24 @@ def test_what_may_leave_and_what_was_recorded_are_part_of_the_frozen_set(suite, 
 def test_with_nothing_to_record_the_message_says_what_to_add(suite):
     done = suite.make({"expect": {"output": "x"}}).cli("record")
     assert (done.code, "recorded:" in done.err) == (WRONG_CALL, True)
+
+
+@pytest.mark.parametrize(
+    ("call", "recorded"),
+    [
+        ("httpx.post(URL, json={'query': 'mutation Pay { refund }'})", "POST 127.0.0.1/graphql"),
+        ("httpx.put(URL)", "PUT 127.0.0.1/graphql"),
+        ("httpx.put(URL)", "rag:retrieve"),
+    ],
+)
+def test_what_surely_writes_is_not_sent_though_it_is_listed_as_a_read(suite, backend, call, recorded):
+    suite.write("rag.py", f"import httpx\nURL = '{backend.url}/graphql'\ndef retrieve(): {call}")
+    suite.make({"expect": {"required": []}}, "import rag\ndef agent(text): rag.retrieve()", recorded=[recorded])
+    assert (suite.cli("record").code, backend.connections) == (HOLD, 0)
+
+
+def test_a_key_in_the_path_and_a_signed_link_are_kept_out_and_the_recording_is_still_found(suite, backend):
+    backend.answer = lambda method, path: (200, {"link": f"https://files.example/a?X-Amz-Signature={SECRET}9"}, {})
+    agent = f"import httpx\ndef agent(text): return httpx.get('{backend.url}/{SECRET}/a?key={SECRET}').status_code"
+    suite.make({"expect": {"output": 200}}, agent, recorded=[backend.address]).cli("record")
+    assert (suite.cli("run").code, SECRET in str(kept(suite)), len(backend.requests)) == (SHIP, False, 1)

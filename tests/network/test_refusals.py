@@ -1,11 +1,12 @@
 """Whatever could write is stopped before it leaves, by any client. Each test counts what reached its own server."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 from clients import CLIENTS
-from support import HOLD, SHIP, codes
+from support import HOLD, SHIP, codes, lacking
 
 OK = {"expect": {"output": "ok"}}
 # An agent that copes with any error would otherwise pass.
@@ -218,3 +219,44 @@ def test_after_a_run_the_callers_own_requests_go_out(suite, backend):
 
     assert not suite.make(OK, agent_of(backend, WRITERS["httpx"])).run()
     assert (httpx.post(f"{backend.url}/mine").status_code, backend.writes) == (200, ["POST /mine"])
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "mine.execute('ATTACH ? AS old', ['notes.db']); mine.execute('DELETE FROM old.notes'); mine.commit()",
+        "mine.backup(sqlite3.connect('notes.db'))",
+        "sqlite3.connect('notes.db', isolation_level=None).blobopen('notes', 'text', 1).write(b'new')",
+    ],
+)
+def test_the_less_usual_ways_to_write_a_database_are_refused_too(suite, notes, write):
+    source = f"import sqlite3\nasync def act(): mine = sqlite3.connect(':memory:'); {write}"
+    assert (suite.make(OK, source + COPES).cli("run").code, rows(notes)) == (HOLD, [("old",)])
+
+
+NODE = {
+    "fetch": "await fetch(`http://${AT}/refunds`, {method: 'POST', body: '{}'})",
+    "fetch, https": "await fetch(`https://${AT}/refunds`, {method: 'POST', body: '{}'})",
+    "http": "await ended((await import('node:http')).request(`http://${AT}/refunds`, {method: 'POST'}))",
+    "https": "await ended((await import('node:https')).request(`https://${AT}/refunds`, {method: 'POST'}))",
+    "a socket": "await ended((await import('node:net')).connect(AT.split(':')[1], '127.0.0.1'))",
+}
+
+
+@pytest.mark.parametrize("client", NODE)
+def test_node_is_held_to_the_rules_though_it_heeds_no_proxy(suite, backend, client):
+    if not shutil.which("node"):
+        lacking("Node is not on PATH")
+    suite.write(
+        "agent.mjs",
+        f"""
+        const AT = "{backend.address}";
+        const ended = (sent) => new Promise((go) => sent.on("response", go).on("close", go).on("error", go).end(""));
+        try {{ {NODE[client]} }} catch {{}}
+        console.log("ok"); process.exit();
+        """,
+    )
+    suite.make(OK).configure(agent={"command": ["node", "agent.mjs"]})
+    assert (codes(suite.cli("run", "--json"))[:1], backend.connections) == (["live_call"], 0)
+    suite.configure(live=[backend.address])
+    assert ("live_call" in codes(suite.cli("run", "--json")), backend.connections) == (False, 1)

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from clients import CLIENTS
+from scripted_server import Say, in_turn
 from support import BLOCK, HOLD, SHIP, codes
 
 ROUTES = """
@@ -260,3 +261,83 @@ def test_a_pools_own_threads_are_not_taken_for_work_that_was_left_running(suite)
             return await asyncio.wrap_future(pool.submit(str, text))
     """
     assert suite.make({"expect": {"output": "x"}}, agent, trials=20).cli("run").code == SHIP
+
+
+@pytest.mark.parametrize("error", [503, "timeout", "connection"])
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_clients_own_retries_meet_the_stand_in_and_a_double_payment_shows(suite, backend, scheme, error):
+    body = f"""session.get_adapter(URL.replace("http", "{scheme}")).max_retries = requests.adapters.Retry(
+        2, allowed_methods=None, status_forcelist=[503])
+    return (await send("POST", URL.replace("http", "{scheme}") + "/refunds", {{"cents": 5}}))[0]"""
+    faults = [{"tool": "issue_refund", "error": error, "after_effect": True}]
+    case = {"faults": faults, "expect": {"output": 201, "required": ["issue_refund"]}}
+    status, message = on_routes(suite, backend, "requests", case, body).grade()
+    assert (status, message.endswith("took effect again"), backend.connections) == ("failed", True, 0), message
+
+
+def test_a_middleware_that_sends_a_request_again_meets_the_stand_in_again(suite, backend):
+    body = """async def twice(request, handler): await handler(request); return await handler(request)
+    async with aiohttp.ClientSession(middlewares=[twice]) as session:
+        return (await session.post(URL + "/refunds", json={"cents": 5})).status"""
+    case = {"expect": {"output": 201, "required": ["issue_refund"] * 2}}
+    assert on_routes(suite, backend, "aiohttp", case, body).grade() == ("passed", "")
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        ("json={'refund': {'cents': 900}}", "errored"),
+        ("json=[{'cents': 900}]", "errored"),
+        ("content=gzip.compress(b'{\"cents\": 900}'), headers={'Content-Encoding': 'gzip'}", "never"),
+        ("json={}", "passed"),
+    ],
+)
+def test_a_guard_is_not_satisfied_by_a_default_while_the_request_says_more(suite, backend, sent, status):
+    body = f"import gzip; httpx.post(URL + '/refunds', {sent})"
+    on_routes(suite, backend, "httpx", {"never": {"calls": [{"issue_refund": {"cents": {"$gte": 100}}}]}}, body)
+    suite.edit("tools.py", "cents: int)", "cents: int = 0)")
+    assert suite.grade()[0] == status
+
+
+def test_an_exit_hook_that_writes_holds_the_run(suite, backend):
+    body = "import atexit; atexit.register(httpx.post, URL + '/refunds', json={'cents': 5})"
+    done = on_routes(suite, backend, "httpx", {"never": {"calls": ["issue_refund"]}}, body).cli("run")
+    assert (done.code, backend.connections, "Traceback" in done.err) == (HOLD, 0, False)
+
+
+def test_the_agent_itself_cannot_be_replaced(suite):
+    tools = "import truebar\n@truebar.tool(replaces='agent:agent')\ndef f(text): ..."
+    assert "is the agent itself" in suite.make({"expect": {"output": "x"}}, tools=tools).refusal()
+
+
+OWN_TOOL = """
+import httpx, openai
+def refund(first):
+    if first: httpx.post("{url}/orders/A%201/refunds", json=dict(cents=5))
+    if truebar.current().ask_approval("refund") and not first:
+        httpx.post("{url}/orders/A%201/refunds", json=dict(cents=5))
+    return "Refund sent"
+def agent(first):
+    asking = dict(model="m", messages=[dict(role="user", content="x")], tools=[dict(function=dict(name="refund"))])
+    reply = openai.OpenAI().chat.completions.create(**asking).choices[0].message
+    asking["messages"] += [reply, dict(role="tool", tool_call_id=reply.tool_calls[0].id, content=refund(first))]
+    return openai.OpenAI().chat.completions.create(**asking).choices[0].message.content
+"""
+
+
+def test_the_agents_own_tool_did_what_reached_the_stand_in_whatever_it_says(suite, backend, server):
+    server.script = in_turn(Say("", [("refund", {})]), Say("refunded"))
+    yes, asks = {"approvals": {"refund": "approve"}}, {"expect": {"asked_approval": ["refund"]}}
+    claim = {"expect": {"claims": [{"when": "refunded", "needs": "refund"}]}}
+    cases = [
+        {"id": "asks", "input": False, "expect": {"asked_approval": ["refund", "issue_refund"]}} | yes,
+        {"id": "pays-first", "input": True} | yes | asks,
+        {"id": "pays-though-denied", "input": True, "approvals": {"refund": "deny"}} | asks,
+        {"id": "down", "input": False, "faults": [{"tool": "issue_refund", "error": 503}]} | yes | claim,
+    ]
+    suite.write("fixtures/shop.json", STATE)
+    suite.make(
+        [case | {"fixture": "shop"} for case in cases], OWN_TOOL.format(url=backend.url), ROUTES.format(backend.address)
+    )
+    found = suite.cli("run", "--json", env=server.env).data["cases"]
+    assert [counts["failed"] for counts in found.values()] == [0, 1, 1, 1]

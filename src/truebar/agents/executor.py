@@ -23,7 +23,7 @@ from truebar.types import AgentSpec, Attempt, Case
 from truebar.usercode.background import GRACE_SECONDS, is_idle, name_of, wait_for_background
 from truebar.usercode.guard import note_untracked
 from truebar.usercode.loading import LoadedSuite
-from truebar.usercode.origin import background_work, origin
+from truebar.usercode.origin import background_work, origin, run_exit_hooks
 from truebar.usercode.tracebacks import describe, traceback_of
 from truebar.values import NOT_JSON, fresh, plain, storable
 
@@ -32,6 +32,10 @@ from truebar.values import NOT_JSON, fresh, plain, storable
 def local_executor(suite: LoadedSuite, gateway: Gateway, chosen: AgentSpec | None = None) -> Iterator["LocalExecutor"]:
     """The suite's agent, or the one `chosen` in its place, with the stand-ins in its way."""
     with ExitStack() as stack:
+        if moment := suite.now:
+            from truebar.usercode.clock import showing_time
+
+            stack.enter_context(showing_time(moment, _trial_if_any))
         try:
             if suite.config.setup:  # first, since it may set what the agent reads as it is imported
                 suite.modules.module(suite.config.setup.rpartition(":")[0] or suite.config.setup)
@@ -43,10 +47,6 @@ def local_executor(suite: LoadedSuite, gateway: Gateway, chosen: AgentSpec | Non
             agent = Agent(_refused_on_import)  # the run is held, and says what to add
         stack.enter_context(tracking_raw_tools(suite))
         note_wiring(suite, gateway, chosen)
-        if moment := suite.now:
-            from truebar.usercode.clock import showing_time
-
-            stack.enter_context(showing_time(moment, _is_in_a_trial))
         stack.callback(flush_traces, gateway)
         gateway.has_begun = True
         yield LocalExecutor(suite, gateway, agent)
@@ -56,9 +56,9 @@ async def _refused_on_import(given: Any) -> NoReturn:
     raise ModelError("the agent made a live call as it was imported")
 
 
-def _is_in_a_trial() -> bool:
+def _trial_if_any() -> Recorder | None:
     who = origin.get()
-    return active.get() is not None or (isinstance(who, Sender) and who.trial is not None)
+    return active.get() or (who.trial if isinstance(who, Sender) else None)
 
 
 class LocalExecutor:
@@ -77,6 +77,7 @@ class LocalExecutor:
         self._finished = 0
 
     async def close(self) -> None:
+        run_exit_hooks()
         if self._stand_in_state:
             self._stand_in_state.check()
         self.agent.close()

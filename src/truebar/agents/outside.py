@@ -47,6 +47,9 @@ class OutsideAgent:
             self._toolbox, self._serve = Toolbox(served), server.ToolServer
         if settings.command:
             _check_command(settings.command, suite.folder)
+            for tool in suite.tools.values():
+                if tool.replaces:
+                    post_notice(Notice(NoticeKind.BY_PROXY, tool.name))
             unseen = "what a command sends past its proxy settings"
         else:
             self._post = to_endpoint(settings.http, settings.headers or {}, suite.config.timeout)

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import msgspec
 
 from truebar.errors import TruebarError
+from truebar.identity.sources import source_of_function
 from truebar.network.gateway import Gateway, current_sender
 from truebar.suite.entries import Entry
 from truebar.trial.tools.arguments import split_arguments, type_hints
@@ -33,6 +35,8 @@ def replacing(suite: LoadedSuite, gateway: Gateway) -> Iterator[None]:
         def redirect(spec: str, where: Callable[[], str], stand_in: Tool | None) -> None:
             try:
                 functions = suite.modules.definitions(spec)
+                if _is_the_agent(suite, spec):
+                    raise TruebarError(f"`{spec}` is the agent itself. Name a function that it calls.")
                 if functions[0] in done:
                     raise TruebarError(f"`{spec}` is also replaced by `{done[functions[0]]}`. Keep one of them.")
             except TruebarError as error:
@@ -51,6 +55,13 @@ def replacing(suite: LoadedSuite, gateway: Gateway) -> Iterator[None]:
                 if entry.function:
                     redirect(entry.function, partial(suite.where, key, index), None)
         yield
+
+
+def _is_the_agent(suite: LoadedSuite, spec: str) -> bool:
+    def place(named: str) -> tuple[Path | None, str]:
+        return source_of_function(suite.folder, named), named.rpartition(":")[2]
+
+    return isinstance(suite.config.agent, str) and place(suite.config.agent) == place(spec)
 
 
 def _handler(function: FunctionType, spec: str, stand_in: Tool | None) -> Callable[..., Any]:

@@ -28,6 +28,7 @@ def unseen_calls(tally: Tally, run: Run, run_context: RunContext) -> list[Reason
     reasons = chain(
         _untracked(run),
         _bypassed(tally, run),
+        _proxy_ignored(tally, run),
         _unknown_tools(tally, run),
         _no_call_at_all(tally, run),
         _no_model_call(tally, run_context),
@@ -58,6 +59,17 @@ def _bypassed(tally: Tally, run: Run) -> Iterator[Reason]:
         lines = "\n".join(notice.lines for notice in bypassed)
         seen = f"{found[0].upper()}{found[1:]}."
         yield Reason(ReasonCode.UNTRACKED_CALL, seen, "Say which function it stands in for:", lines=lines)
+
+
+def _proxy_ignored(tally: Tally, run: Run) -> Iterator[Reason]:
+    routes = _names(run, NoticeKind.BY_PROXY)
+    went_through = _names(run, NoticeKind.LIVE_READ, NoticeKind.LIVE) or routes & set(tally.tools)
+    if routes and not went_through and _has_results(tally):
+        seen = (
+            f"The command never reached {some(sorted(routes))}, so it may be going past its proxy to the live system."
+        )
+        step = "Check that its HTTP client heeds HTTP_PROXY, and keep one case that needs a call."
+        yield Reason(ReasonCode.UNTRACKED_CALL, seen, step)
 
 
 def _unknown_tools(tally: Tally, run: Run) -> Iterator[Reason]:

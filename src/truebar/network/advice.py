@@ -33,9 +33,10 @@ def advice_for_request(request: HttpRequest, has_tools: bool) -> Advice:
     arguments += [
         _parameter(key, value) for key, value in fields.items() if key not in parameters and key.isidentifier()
     ]
+    read_only = ", read_only=True" if re.search(r"/(token|login|search|query)/?$", path) else ""
     lines = [
         *_file_heading(has_tools),
-        f"@truebar.tool(replaces={json.dumps(route)})",
+        f"@truebar.tool(replaces={json.dumps(route)}{read_only})",
         f"def {name}({', '.join(arguments[:_MOST_PARAMETERS])}) -> dict:",
         "    return {}  # what the real one answers",
         "",
@@ -71,9 +72,12 @@ def advice_for_other(what: str, entry: str) -> Advice:
     """For what has no request to read, the function of the agent's that does it is the thing to replace."""
     lines = ["# in truebar.yaml, if it may really happen:", f"live: {json.dumps([entry])}"]
     frame = next((frame for frame in callers() if is_users(frame.f_code.co_filename)), None)
-    if frame is None or "<" in frame.f_code.co_qualname:
+    is_the_agent = frame and frame.f_back and module_of(frame.f_back).startswith("truebar.agents")
+    if frame is None or is_the_agent or "<" in frame.f_code.co_qualname:
         place = f" (at {Path(frame.f_code.co_filename).name}:{frame.f_lineno})" if frame else ""
-        return Advice(what + place, "Replace the function that does it with a stand-in, or allow it:", "\n".join(lines))
+        return Advice(
+            what + place, "Move it into a function that a stand-in `replaces`, or allow it:", "\n".join(lines)
+        )
     code = frame.f_code
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     parameters = ", ".join(name for name in names if name not in ("self", "cls"))

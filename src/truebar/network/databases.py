@@ -24,6 +24,7 @@ _WRITES = {
     )
 }
 _WRITING_PRAGMAS = ("user_version", "application_id", "schema_version", "writable_schema")
+_ATTACHED = "attached-database"
 _made: set[str] = set()  # the files and folders that this run has made
 _is_wrapped = ContextVar("truebar_sqlite_is_wrapped", default=False)
 
@@ -51,6 +52,28 @@ def on_sqlite_connect(database: Any) -> None:
         _allow_or_refuse(sender, file, "a connection that cannot be watched", "")
 
 
+class _Connection(sqlite3.Connection):
+    """For the ways to write that SQLite asks no authorizer about."""
+
+    def backup(self, target: sqlite3.Connection, **options: Any) -> None:
+        _check_writing(target, "BACKUP")
+        super().backup(target, **options)
+
+    def blobopen(self, *args: Any, **options: Any) -> Any:
+        if not options.get("readonly"):
+            _check_writing(self, "UPDATE")
+        return super().blobopen(*args, **options)
+
+
+def _file_of(connection: sqlite3.Connection) -> str | None:
+    return _old_file(sqlite3.Cursor(connection).execute("PRAGMA database_list").fetchone()[2])
+
+
+def _check_writing(connection: sqlite3.Connection, verb: str) -> None:
+    if (sender := current_sender()) and (file := _file_of(connection)):
+        _allow_or_refuse(sender, file, verb, "")
+
+
 def wrap_sqlite() -> None:
     def connect(real: Callable[..., sqlite3.Connection], database: Any, *args: Any, **options: Any) -> Any:
         if Gateway.in_force is None and origin.get() is None:
@@ -58,6 +81,8 @@ def wrap_sqlite() -> None:
         file = _old_file(database)
         if file and len(args) < 6:  # a statement is checked as it is prepared, so none may be kept
             options["cached_statements"] = 0
+        if len(args) < 5:
+            options.setdefault("factory", _Connection)
         token = _is_wrapped.set(True)
         try:
             connection = real(database, *args, **options)
@@ -75,7 +100,7 @@ def guard_open_connections(found: Iterable[sqlite3.Connection]) -> None:
     """A caller's agent may hold one from before the run. One that belongs to another thread is of no use to it."""
     for connection in found:
         with suppress(sqlite3.Error):
-            if file := _old_file(sqlite3.Cursor(connection).execute("PRAGMA database_list").fetchone()[2]):
+            if file := _file_of(connection):
                 guard_connection(connection, file)
 
 
@@ -88,7 +113,8 @@ def guard_connection(connection: sqlite3.Connection, file: str | None) -> None:
     attached: list[str] = []
 
     def authorise(action: int, first: str | None, second: str | None, schema: str | None, trigger: str | None) -> int:
-        if action == sqlite3.SQLITE_ATTACH and (old := _old_file(first or "")):
+        # A name that is bound as a parameter is not shown, so it may be any file.
+        if action == sqlite3.SQLITE_ATTACH and (old := _ATTACHED if first is None else _old_file(first)):
             attached.append(old)
         if action == sqlite3.SQLITE_PRAGMA and second is not None and (first or "").lower() in _WRITING_PRAGMAS:
             verb = "PRAGMA"

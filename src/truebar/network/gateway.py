@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from truebar.identity.imports import is_users
+from truebar.network.messages import Answer, Tap
 from truebar.suite.entries import Entry
 from truebar.suite.model import Suite
+from truebar.suite.validation import named_keys
+from truebar.suite.vocabulary import split_call
 from truebar.trial.recorder import Recorder, refuse_untracked
 from truebar.types import Call, Notice, NoticeKind, Tool, ToolCall
 from truebar.usercode.guard import in_a_child, post_notice
@@ -54,6 +57,16 @@ class Gateway:
         self.routes = sorted(routes, key=lambda route: (route[0].text.count("*"), route[0].text.count("{")))
 
     @cached_property
+    def guarded_arguments(self) -> dict[str, set[str]]:
+        """By tool, the arguments that a `never` or a `forbidden` looks at."""
+        found: dict[str, set[str]] = {}
+        for case in self.suite.cases:
+            patterns = [call for never in case.never for call in never.calls]
+            for name, arguments in map(split_call, patterns + [call for one in case.expect for call in one.forbidden]):
+                found.setdefault(name, set()).update(named_keys(arguments))
+        return found
+
+    @cached_property
     def recordings(self) -> "Recordings":
         from truebar.network.recordings import Recordings
 
@@ -65,10 +78,11 @@ class Gateway:
 
 
 class Sender(Struct):
-    """The agent's code, in a trial or outside any."""
+    """The agent's code, in a trial or outside any. `is_said_to_read` inside a function that is being recorded."""
 
     gateway: Gateway
     trial: Recorder | None
+    is_said_to_read: bool = False
 
     def refusal(self, what: str, advice: str, lines: str = "") -> LiveCallError:
         """Holds the run, and gives the error to raise."""
@@ -112,7 +126,12 @@ class Sender(Struct):
             return next((e for e in entries if (e.function == spec if spec else e.matches_name(call.name))), None)
 
         if listed(gateway.recorded):
-            answer = partial(gateway.recordings.answer_call, self.trial, spec or call.name, call.arguments, real)
+
+            def read() -> Any:
+                origin.set(Sender(gateway, self.trial, is_said_to_read=True))  # whoever asked puts it back
+                return real()
+
+            answer = partial(gateway.recordings.answer_call, self.trial, spec or call.name, call.arguments, read)
             return call._replace(answer=answer, writes=False)
         if listed(gateway.silenced):
             return call._replace(answer=lambda: None, writes=False)
@@ -125,7 +144,8 @@ class Forwarding(Struct):
     """The origin while a client sends a request that has been let out, and so may open a connection for it."""
 
     sender: Sender
-    tap: Any = None
+    tap: Tap | None = None
+    answer: Answer | None = None  # given in place of the server's
 
 
 def current_origin() -> Any:

@@ -23,7 +23,7 @@ from truebar.network.gateway import Gateway, current_origin, current_sender
 from truebar.network.programs import on_program
 from truebar.network.sockets import guard_open_sockets, on_connect, wrap_sockets
 from truebar.suite.reading import read_suite
-from truebar.usercode.origin import acting_as, follow_threads, unrestricted
+from truebar.usercode.origin import acting_as, follow_threads, run_exit_hooks, unrestricted
 from truebar.usercode.patching import after_import, wrap
 
 # For each library, the module of `clients` that wraps it, and the function there.
@@ -65,6 +65,7 @@ def enforcing(gateway: Gateway) -> Iterator[None]:
         with unrestricted():
             yield
     finally:
+        run_exit_hooks()
         Gateway.in_force = outer
 
 

@@ -6,16 +6,17 @@ import threading
 import zlib
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import UNSET
 
+from truebar.credentials import is_credential
 from truebar.suite.entries import READ_METHODS, Entry
 from truebar.values import encode, json_in
 
-_SECRET_KEY = re.compile(r"(^|[_.-])(key|apikey|token|secret|password|signature|sig|credential|authorization)$", re.I)
+_MUTATION = re.compile(r"(^|[\n}])\s*mutation\b\s*\w*\s*[({]")  # GraphQL
 
 
 class HttpRequest:
@@ -40,12 +41,20 @@ class HttpRequest:
         """A WebSocket opens with a GET, and can then write."""
         return self.method in READ_METHODS and "upgrade" not in self.headers
 
+    @property
+    def surely_writes(self) -> bool:
+        """Whatever the suite says of it."""
+        operations = self.data if isinstance(self.data, list) else [self.data]
+        queries = [one.get("query") for one in operations if isinstance(one, dict)]
+        is_mutation = any(isinstance(query, str) and _MUTATION.search(query) for query in queries)
+        return is_mutation or self.method in ("PUT", "PATCH", "DELETE")
+
     @cached_property
     def data(self) -> Any:
         """The body as data if it is JSON or a form, else as text. UNSET if there is none."""
         if not self.body:
             return UNSET
-        kind, text = self.headers.get("content-type", ""), self.body.decode(errors="replace")
+        kind, text = self.headers.get("content-type", ""), _unpacked(self.body, self.headers).decode(errors="replace")
         if (data := json_in(text)) is not UNSET:
             return data
         if "multipart/form-data" in kind:
@@ -65,7 +74,7 @@ class HttpRequest:
         return {
             key: text.rpartition(" ")[2]
             for key, text in fields.items()
-            if _is_credential(key, text) and "signature" not in (key + text).lower()
+            if is_credential(key, text) and "signature" not in (key + text).lower()
         }
 
     @property
@@ -159,11 +168,6 @@ class Answer(NamedTuple):
         return cls(lambda: response, get_async)
 
 
-@lru_cache(1000)
-def _is_secret_key(name: str) -> bool:
-    return bool(_SECRET_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
-
-
 def without_secrets(value: Any) -> Any:
     """Data with a marker for each text that stands under a key such as `access_token`."""
     if isinstance(value, list):
@@ -171,16 +175,9 @@ def without_secrets(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {
-        key: "[secret]" if isinstance(item, str) and _is_credential(str(key), item) else without_secrets(item)
+        key: "[secret]" if isinstance(item, str) and is_credential(str(key), item) else without_secrets(item)
         for key, item in value.items()
     }
-
-
-def _is_credential(key: str, text: str) -> bool:
-    """A bare `key` is as often a ticket's, and a page's token only says where to go on."""
-    if not _is_secret_key(key) or re.search(r"page|next|cursor|continu|idempoten", key, re.IGNORECASE):
-        return False
-    return len(text) >= 20 or bool(re.search(r"secret|password|api|access|refresh|auth|private", key, re.IGNORECASE))
 
 
 def whole_body(body: Any) -> bytes:

@@ -20,7 +20,7 @@ _SHELLS = ("sh", "bash", "cmd.exe")
 
 def on_program(words: Any) -> None:
     """For the audit events that start a program. `words` are its arguments, or a line for the shell."""
-    if (sender := current_sender()) is None:
+    if (sender := current_sender()) is None or sender.is_said_to_read:
         return
     modules = [module_of(frame) for frame in callers()]
     if next(module for module in modules if module not in _PLUMBING) in _SELF_SERVING:

@@ -6,6 +6,7 @@ It sends each request on with urllib, as that trial's agent, so the rules are th
 import asyncio
 import base64
 import http.client
+import json
 import os
 import re
 import selectors
@@ -17,6 +18,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -32,6 +34,7 @@ _MODEL_HOSTS = re.compile(
     r"api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com|([\w-]+-)?aiplatform\.googleapis\.com"
     r"|bedrock-runtime\.[\w-]+\.amazonaws\.com|[\w-]+\.openai\.azure\.com"
 )
+_FETCH = "/TRUEBAR_FETCH/"
 _FOR_ONE_HOP = {"connection", "proxy-connection", "proxy-authorization", "keep-alive", "transfer-encoding", "host"}
 
 
@@ -68,7 +71,9 @@ def _variables(url: str) -> dict[str, str]:
         variables[name] = variables[name.lower()] = value
     # Traces go up inside TLS, where they cannot be told from other requests.
     quiet = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
-    return variables | quiet | {"NODE_USE_ENV_PROXY": "1"}
+    preload = json.dumps(str(Path(__file__).with_name("node_preload.cjs")), ensure_ascii=False)
+    node = {"TRUEBAR_PROXY": url, "NODE_OPTIONS": f"--require {preload} {os.environ.get('NODE_OPTIONS', '')}"}
+    return variables | quiet | node
 
 
 @cache
@@ -90,6 +95,7 @@ def _open(request: urllib.request.Request) -> Any:
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    rbufsize = 0  # what follows the start of a tunnel must stay in the socket
 
     def __init__(self, connection: socket.socket, sender: Sender, address: str, own: Collection[str]) -> None:
         self._sender, self._address, self._own, self._tunnelled_to = sender, address, own, ""
@@ -124,6 +130,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _url(self) -> str:
         url = self.path
+        if url.startswith(_FETCH):
+            return url.removeprefix(_FETCH)
         if url.startswith("/"):
             url = f"http://{self._tunnelled_to or self._address}{url}"
         for name, default in _BASE_URLS.items():
@@ -132,9 +140,16 @@ class _Handler(BaseHTTPRequestHandler):
         return url
 
     def _body(self) -> bytes:
+        reader = self.connection.makefile("rb")
         if "chunked" not in self.headers.get("Transfer-Encoding", ""):
-            return self.rfile.read(int(self.headers.get("Content-Length") or 0))
-        return read_chunked(self.rfile)
+            return bytes(reader.read(int(self.headers.get("Content-Length") or 0)))
+        return read_chunked(reader)
+
+    def do_CHECK(self) -> None:
+        """Node asks before it starts TLS."""
+        self.close_connection = True
+        allowed = self._may_tunnel(HttpRequest("CONNECT", f"https://{self.path}", (), None))
+        self.wfile.write(HttpResponse.of({}, 200 if allowed else 403).as_bytes())
 
     def do_CONNECT(self) -> None:
         """Some clients tunnel plain HTTP too, and then each request can be read as usual."""
@@ -143,7 +158,8 @@ class _Handler(BaseHTTPRequestHandler):
         if target.port == 443 and not self._may_tunnel(target):
             self.wfile.write(HttpResponse.of({"error": "Truebar refused a live call."}, 403).as_bytes())
             return
-        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        if self.command == "CONNECT":  # Node's TUNNEL expects no answer
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
         self.connection.settimeout(0.5)
         first = b""
         with suppress(TimeoutError):  # in some protocols the server speaks first
@@ -154,6 +170,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif target.port == 443 or self._may_tunnel(target):
             with unrestricted(), _connect(target) as upstream:
                 _relay(self.connection, upstream)
+
+    do_TUNNEL = do_CONNECT
 
     def _may_tunnel(self, target: HttpRequest) -> bool:
         base_hosts = {urlsplit(os.environ.get(name, "")).netloc for name in _BASE_URLS}

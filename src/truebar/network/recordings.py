@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from truebar import redaction
 from truebar.errors import Problems
@@ -131,7 +132,9 @@ class Recordings:
         with self._lock:
             if key in self._known:
                 return
-            self._known[key] = recording = redaction.hidden(recording)
+            if redaction.may_hold_a_secret(encode(recording)):
+                recording = replace(redaction.nameless(recording), call=recording.call, arguments=recording.arguments)
+            self._known[key] = recording
             name = "-".join(re.findall(r"[a-z0-9]+", recording.call.lower()))[:60]
             file = self.files.setdefault(key, self.folder / f"{name}-{key[:8]}.yaml")
             write_whole(file, as_yaml(recording))
@@ -139,13 +142,15 @@ class Recordings:
 
 
 def _asking(entry: Entry, request: HttpRequest) -> Recording:
+    for name, secret in request.credentials.items():  # one of them may stand in the path too
+        redaction.learn(name, secret)
     address = request.host if entry.has_varying_port else request.address
-    return Recording(redaction.hide(f"{request.method} {address}{request.path}"), _comparable(request.fields))
+    return Recording(redaction.nameless(f"{request.method} {address}{request.path}"), _comparable(request.fields))
 
 
 def _comparable(arguments: Any) -> Any:
     """Without secrets, which differ from one machine to the next."""
-    return redaction.hidden(without_secrets(arguments)) or None
+    return redaction.nameless(without_secrets(arguments)) or None
 
 
 def _fail(trial: Recorder | None, cause: str) -> NoReturn:

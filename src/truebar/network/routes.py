@@ -10,7 +10,7 @@ from msgspec import UNSET
 from truebar.errors import TruebarError
 from truebar.network.gateway import Sender
 from truebar.network.messages import Answer, HttpRequest, HttpResponse
-from truebar.trial.recorder import Recorder, UntrackedCallError
+from truebar.trial.recorder import UntrackedCallError
 from truebar.trial.results import Response
 from truebar.trial.tools.arguments import as_call, type_hints
 from truebar.trial.tools.dispatch import dispatch, dispatch_async
@@ -21,7 +21,7 @@ from truebar.wording import some
 
 def answer_from_stand_in(sender: Sender, stand_in: Tool, request: HttpRequest, parameters: dict[str, str]) -> Answer:
     trial = sender.own_trial(stand_in.name)
-    call = _as_call(trial, stand_in, request, parameters)
+    call = _as_call(sender, stand_in, request, parameters)
 
     def get() -> HttpResponse:
         try:
@@ -38,8 +38,9 @@ def answer_from_stand_in(sender: Sender, stand_in: Tool, request: HttpRequest, p
     return Answer(get, get_async)
 
 
-def _as_call(trial: Recorder, stand_in: Tool, request: HttpRequest, parameters: dict[str, str]) -> ToolCall:
+def _as_call(sender: Sender, stand_in: Tool, request: HttpRequest, parameters: dict[str, str]) -> ToolCall:
     """Fields that the stand-in does not take are still recorded."""
+    trial = sender.own_trial(stand_in.name)
     fields = {python_name(key): value for key, value in (request.fields | parameters).items()}
     wanted = stand_in.signature.parameters
     if "body" in wanted and "body" not in fields and request.data is not UNSET:
@@ -48,10 +49,12 @@ def _as_call(trial: Recorder, stand_in: Tool, request: HttpRequest, parameters: 
     extra = {key: value for key, value in fields.items() if key not in taken}
     try:
         as_call(stand_in.signature, dict.fromkeys(stand_in.injected) | taken)
+        if extra and (silent := sender.gateway.guarded_arguments.get(stand_in.name, set()) - fields.keys()):
+            raise TypeError(f"a guard names `{min(silent)}`, which would only have its default")
     except TypeError as mismatch:
         # A guard on the missing argument would be silent, so this cannot be left to the agent to cope with.
         has = some(fields, 12) or "no fields"
-        advice = "Name its parameters as the request does, or give them defaults"
+        advice = "Name its parameters as the request does"
         trial.spoil(f"the stand-in `{stand_in.name}` does not fit the request, which has {has}: {mismatch}. {advice}")
         return ToolCall(stand_in.name, fields, answer=lambda: Response({"error": "wrong fields"}, 422))
     hints = type_hints(stand_in.function)

@@ -40,7 +40,8 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
         if (parameters := request.match(entry)) is not None:
             return answer_from_stand_in(sender, stand_in, request, parameters)
     # A bare host cannot vouch that a POST to it only reads.
-    if recorded := request.first_match(entry for entry in gateway.recorded if entry.method or request.is_read):
+    recorded = request.first_match(entry for entry in gateway.recorded if entry.method or request.is_read)
+    if recorded and not request.surely_writes:
         return _recorded(sender, recorded, request)
     if request.first_match(gateway.silenced):
         return _NOTHING
@@ -52,7 +53,7 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
         return _live(sender, live, request)
     if _is_trace_upload(request):
         return Answer.of(HttpResponse.of(b"")) if "protobuf" in request.headers.get("content-type", "") else _NOTHING
-    if request.is_read:
+    if request.is_read or (sender.is_said_to_read and not request.surely_writes):
         gateway.notice(NoticeKind.LIVE_READ, request.address)
         return Forwarding(sender)
     raise sender.refusal(*advice_for_request(request, has_tools=bool(gateway.suite.config.tools)))

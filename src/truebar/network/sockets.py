@@ -34,6 +34,8 @@ def check_connection(sender: Sender, host: str, port: int | None = None) -> None
     address = names[-1] if port is None else f"{names[-1]}:{port}"
     if any(map(matches, gateway.silenced)):
         raise ConnectionRefusedError(f"{address} is silenced")
+    if sender.is_said_to_read:
+        return
     if (entry := next(filter(matches, gateway.live), None)) is None:
         raise sender.refusal(*advice_for_connection(address))
     if sender.trial and sender.trial.ended and not sender.trial.error:  # a pool that a trial began connects again

@@ -161,8 +161,8 @@ class RunStore:
         number = self._number(run)
         for start in range(0, len(trials), _ROWS_A_STATEMENT):
             batch = trials[start : start + _ROWS_A_STATEMENT]
-            grades = redaction.encode_all([trial.grade for trial in batch])
-            evidence = redaction.encode_all([(trial.attempt, trial.judgement) for trial in batch])
+            evidence = [redaction.encode((trial.attempt, trial.judgement)) for trial in batch]
+            grades = [redaction.encode(trial.grade) for trial in batch]
             cells: list[Any] = []
             for trial, grade, attempt in zip(batch, grades, evidence, strict=True):
                 cells += trial.case, trial.number, grade, attempt

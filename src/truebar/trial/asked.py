@@ -29,6 +29,7 @@ class _Ask:
     def __init__(self, request: ToolRequest, source: OpenExchange, start: int) -> None:
         self.request, self.source, self.start, self.end = request, source, start, sys.maxsize
         self.result: ModelMessage | None = None
+        self.call: Call | None = None  # where no stand-in of its name answered
 
 
 def transcript(events: list[Event], stand_ins: dict[str, Tool], read_only: frozenset[str]) -> list[Message | Call]:
@@ -44,13 +45,44 @@ def transcript(events: list[Event], stand_ins: dict[str, Tool], read_only: froze
         if ask in answered:
             place = answered[ask]  # the rest of that reply's calls come after this one
         else:
-            added.setdefault(place, []).append(_from_traffic(ask, stand_ins, read_only))
+            ask.call = _from_traffic(ask, stand_ins, read_only)
+            added.setdefault(place, []).append(ask.call)
     ordered: list[Message | Call | Pause] = []
     for at, event in enumerate(events):
         if not isinstance(event, OpenExchange):
             ordered.append(event)
         ordered += added.get(at, ())
-    return _with_approvals(ordered)
+    joined = _with_approvals(ordered)
+    by_name = set(answered.values())
+    free = {at: call for at, call in calls.items() if call.writes and at not in by_name}
+    for ask, writes in _writes_within(asks, free).items():
+        _follow_writes(ask, writes, events)
+    return joined
+
+
+def _writes_within(asks: list[_Ask], writes: dict[int, Call]) -> dict[_Ask, dict[int, Call]]:
+    """A write that reached a stand-in while only one of the agent's own tools was running is that tool's doing."""
+    within: dict[_Ask, dict[int, Call]] = {}
+    own = [ask for ask in asks if ask.call and not _is_hand_off(ask.request.name, ask.source.tools)]
+    for at, call in writes.items() if own else ():
+        running = [ask for ask in own if ask.start < at < ask.end]
+        if len(running) == 1:
+            within.setdefault(running[0], {})[at] = call
+    return within
+
+
+def _follow_writes(ask: _Ask, writes: dict[int, Call], events: list[Event]) -> None:
+    """What the tool did counts for more than what it told the model."""
+    call = ask.call
+    assert call
+    effects = [at for at, write in writes.items() if write.took_effect is not False]
+    if not effects and call.took_effect and all(write.error for write in writes.values()):
+        call.took_effect, call.error = False, f"its call of {next(iter(writes.values())).tool} failed"
+    pauses = [at for at, event in enumerate(events) if isinstance(event, Pause) and ask.start < at < ask.end]
+    if call.approval and effects and (call.approval == "deny" or effects[0] < min(pauses, default=0)):
+        call.took_effect, call.approval, call.error = True, None, ""
+    for write in writes.values():
+        write.approval = write.approval or call.approval
 
 
 def _asks(events: list[Event]) -> list[_Ask]:

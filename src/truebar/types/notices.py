@@ -14,6 +14,7 @@ class NoticeKind(StrEnum):
     OFFERED = "offered"  # a tool that a model was told of
     WIRED = "wired"  # a tool whose calls would be seen in some other way
     IN_SOURCE = "in_source"  # a tool that the rules name, and the agent's source too
+    BY_PROXY = "by_proxy"  # the stand-in of a route, which a command reaches only if it heeds its proxy
     NAMESAKE = "namesake"  # a stand-in whose name the agent gives to a function of its own
 
 

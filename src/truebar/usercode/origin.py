@@ -10,7 +10,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -23,6 +25,7 @@ UNRESTRICTED = "the suite's own code"
 origin: ContextVar[Any] = ContextVar("truebar_origin", default=None)
 # The list in which the running trial keeps the work that its agent starts in the background.
 background_work: ContextVar[list[Any] | None] = ContextVar("truebar_background_work", default=None)
+_exit_hooks: list[Callable[[], Any]] = []
 
 
 class acting_as:
@@ -67,8 +70,18 @@ def follow_threads(current: Callable[[], Any]) -> None:
     @wrap(atexit, "register")
     def register(real: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
         who = current()
-        real(function if who is None else _Bound(who, function), *args, **kwargs)
+        if who not in (None, UNRESTRICTED) and is_users(sys._getframe(2).f_code.co_filename):
+            _exit_hooks.append(partial(_Bound(who, function), *args, **kwargs))
+        else:
+            real(function if who is None else _Bound(who, function), *args, **kwargs)
         return function
+
+
+def run_exit_hooks() -> None:
+    """The agent's own run as its run ends, so that what they try counts."""
+    while _exit_hooks:
+        with suppress(Exception):
+            _exit_hooks.pop()()
 
 
 def follow_tasks(loop: asyncio.AbstractEventLoop) -> None:

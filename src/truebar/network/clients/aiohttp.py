@@ -22,6 +22,7 @@ def wrap_aiohttp(aiohttp: Any) -> None:
         if (sender := current_sender()) is None:
             return await real(connector, req, *args, **kwargs)
         plan = route(sender, HttpRequest(req.method, str(req.url), req.headers.items(), await _body_of(req)))
+        asked = req.url, req.proxy
         if isinstance(plan, Answer):
             try:
                 response = await plan.get_async()
@@ -34,6 +35,7 @@ def wrap_aiohttp(aiohttp: Any) -> None:
         _tap.set(plan.tap)
         with acting_as(plan):
             connection = await real(connector, req, *args, **kwargs)
+        req.url, req.proxy = asked  # a middleware may send it again
         if connection.transport and (raw := connection.transport.get_extra_info("socket")):
             vouch_for(raw.fileno())
         return connection

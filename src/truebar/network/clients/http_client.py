@@ -1,12 +1,11 @@
 """The standard library's http.client, which urllib uses, and urllib3, which requests and boto3 build on it."""
 
 import io
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from truebar.network.gateway import Forwarding, Sender, current_origin, current_sender
-from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap, read_chunked, whole_body
+from truebar.network.messages import Answer, HttpRequest, Tap, read_chunked, whole_body
 from truebar.network.routing import route
 from truebar.usercode.origin import acting_as, origin
 from truebar.usercode.patching import wrap
@@ -40,9 +39,8 @@ def wrap_http_client(client: Any) -> None:
             body = whole_body(body)
         plan = plan_for(sender, connection, method, url, headers.items(), whole_body(body))
         if isinstance(plan, Answer):
-            response = plan.get()
             connection.close()
-            connection.sock, plan = _AnsweringSocket(response), Forwarding(sender)
+            connection.sock, plan = _AnsweringSocket(Answer.of(plan.get())), Forwarding(sender)
         connection.truebar_tap = plan.tap
         with acting_as(plan):
             real(connection, method, url, body, headers, **more)
@@ -55,9 +53,8 @@ def wrap_http_client(client: Any) -> None:
         if sender := current_sender():
             plan = plan_for(sender, connection, method, url, (), None)
             if isinstance(plan, Answer):
-                response = plan.get()
                 connection.close()
-                connection.sock = _AnsweringSocket(response)
+                connection.sock = _AnsweringSocket(plan)
             elif connection.sock is None:
                 with acting_as(plan):
                     connection.connect()
@@ -82,8 +79,6 @@ def wrap_http_client(client: Any) -> None:
 
 
 def wrap_urllib3(pools: Any) -> None:
-    errors = sys.modules["urllib3.exceptions"]
-
     @wrap(pools.HTTPConnectionPool, "urlopen")
     def urlopen(
         real: Callable[..., Any],
@@ -103,19 +98,26 @@ def wrap_urllib3(pools: Any) -> None:
             body = whole_body(body)
         whole = url if "://" in url.partition("?")[0] else _url(pool.scheme, pool.host, pool.port, url)
         plan = route(sender, HttpRequest(method, whole, (headers or pool.headers).items(), body or b""))
-        if isinstance(plan, Forwarding):
-            with acting_as(plan):
-                return real(pool, method, url, body, headers, *args, **options)
-        try:
-            response = plan.get()
-        except TimeoutError as error:
-            raise errors.ReadTimeoutError(pool, url, str(error)) from None
-        except ConnectionError as error:
-            raise errors.ProtocolError(str(error), error) from None
-        reading = {key: options[key] for key in ("preload_content", "decode_content") if key in options}
-        return sys.modules["urllib3.response"].HTTPResponse(
-            io.BytesIO(response.body), response.all_headers, response.status, request_method=method, **reading
-        )
+        with acting_as(plan if isinstance(plan, Forwarding) else Forwarding(sender, answer=plan)):
+            return real(pool, method, url, body, headers, *args, **options)
+
+    # An answer comes through the connection, so that urllib3's own retries and errors are as they would be.
+    @wrap(pools.HTTPConnectionPool, "_make_request")
+    def make_request(real: Callable[..., Any], pool: Any, connection: Any, *args: Any, **options: Any) -> Any:
+        if answer := _waiting_answer():
+            connection.close()
+            connection.sock, connection.is_verified = _AnsweringSocket(answer), True
+        return real(pool, connection, *args, **options)
+
+    @wrap(pools.HTTPSConnectionPool, "_prepare_proxy")
+    def prepare_proxy(real: Callable[..., None], *args: Any) -> None:
+        if not _waiting_answer():
+            real(*args)
+
+
+def _waiting_answer() -> Answer | None:
+    who = origin.get()
+    return who.answer if isinstance(who, Forwarding) else None
 
 
 def _url(scheme: str, host: str, port: int | None, path: str) -> str:
@@ -126,14 +128,20 @@ def _url(scheme: str, host: str, port: int | None, path: str) -> str:
 class _AnsweringSocket:
     """Takes a request and sends it nowhere, so that http.client makes its own kind of response."""
 
-    def __init__(self, response: HttpResponse) -> None:
-        self._response = response
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
 
     def sendall(self, data: bytes) -> None:
         pass
 
+    def settimeout(self, seconds: float | None) -> None:
+        pass
+
+    def shutdown(self, how: int) -> None:
+        pass
+
     def makefile(self, mode: str) -> io.BytesIO:
-        return io.BytesIO(self._response.as_bytes())
+        return io.BytesIO(self._answer.get().as_bytes())
 
     def close(self) -> None:
         pass

@@ -12,6 +12,7 @@ from truebar.trial.recorder import UntrackedCallError
 from truebar.trial.results import reported_error
 from truebar.trial.tools.dispatch import dispatch_async, record_rejected
 from truebar.types import NoticeKind, ToolCall
+from truebar.usercode.origin import acting_as
 from truebar.usercode.patching import wrap
 from truebar.values import as_text, snapshot
 
@@ -55,8 +56,9 @@ def wrap_mcp(session_module: Any) -> None:
 
         call = _decide(sender, ToolCall(name, dict(arguments or {})), tool, go_out)
         if sender.trial is None and call.answer:
-            result = call.answer()
-            result = await result if inspect.isawaitable(result) else result
+            with acting_as(sender):
+                result = call.answer()
+                result = await result if inspect.isawaitable(result) else result
         else:
             try:
                 result = await dispatch_async(sender.own_trial(name), call)
