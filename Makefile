@@ -39,6 +39,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/trials.py
 	$(BIN)/python benchmarks/traffic.py
+	$(BIN)/python benchmarks/teams.py
 	$(BIN)/python benchmarks/kills.py
 
 # Needs uv.

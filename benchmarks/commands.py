@@ -113,7 +113,7 @@ def write_suite(folder, size):
     ]
     (folder / "fixtures").mkdir()
     orders = {f"O{n}": {"cents": 995, "notes": text(60), "refunds": []} for n in range(20)}
-    settings = {"agent": "agent.py:sync", "tools": "tools.py", "cases": "cases.yaml", "watch": ["*.py"]}
+    settings = {"agent": "agent.py:sync", "tools": "tools.py", "cases": "cases.yaml"}
     settings |= {"trials": TRIALS, "gate": {"min_pass_rate": 0.85}}
     files = {
         "tools.py": TOOLS,

@@ -36,6 +36,7 @@ COMMANDS = [
     ["audit"],
     ["sample", "../queue.csv", "--class", "class"],
     ["sign", "--by", "owner"],
+    ["prune", "--keep", "1"],
 ]
 
 
@@ -70,7 +71,7 @@ def query(suite, statement):
 
 
 def touched(suite):
-    folders = suite, suite / "record", suite / "record/versions", suite / "fixtures"
+    folders = suite, suite / "fixtures", suite / "record", *sorted((suite / "record").glob("*"))
     return [path.exists() and path.stat().st_mtime_ns for path in folders]
 
 
@@ -81,7 +82,7 @@ def attempt(ready, words, seconds=None, after_write=None):
     if words[0] == "amend":
         edit(suite / "truebar.yaml", "0.86", "0.87")
     if words[0] == "freeze":
-        (suite / "record/lock.json").unlink()
+        shutil.rmtree(suite / "record/lock")
         shutil.rmtree(suite / "record/versions")
         edit(suite / "truebar.yaml", "[lock, baseline]", "[baseline]")
     committed = at_first = query(suite, "SELECT count(*) FROM attempts")
@@ -129,7 +130,7 @@ def kill_repeatedly(kills, seed):
                 else {"after_write": rng.uniform(0, 0.003)}
             )
             suite, committed, _, killed = attempt(ready, words, **when)
-            look_for_damage(ready, suite, committed)
+            look_for_damage(ready, suite, 0 if words[0] == "prune" else committed)
             if (done := done + killed) == kills:
                 break
     return done

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from truebar.reporting.results.report import Interrupted as Interrupted
     from truebar.reporting.results.report import Report as Report
     from truebar.reporting.results.runs import BaselineResult as BaselineResult
+    from truebar.reporting.results.runs import PruneResult as PruneResult
     from truebar.reporting.results.runs import PublishResult as PublishResult
     from truebar.reporting.results.runs import RunList as RunList
     from truebar.reporting.results.runs import Transcripts as Transcripts
@@ -49,17 +50,19 @@ if TYPE_CHECKING:
     from truebar.workflows.amend import freeze as freeze
     from truebar.workflows.amend import history as history
     from truebar.workflows.audit import audit as audit
-    from truebar.workflows.baseline import baseline as baseline
     from truebar.workflows.bridge import bridge as bridge
     from truebar.workflows.calibrate import calibrate as calibrate
     from truebar.workflows.compare import compare as compare
     from truebar.workflows.convert import convert as convert
+    from truebar.workflows.export import export as export
     from truebar.workflows.import_run import import_run as import_run
     from truebar.workflows.incident import incident as incident
     from truebar.workflows.init import check as check
     from truebar.workflows.init import init as init
     from truebar.workflows.init import schema as schema
     from truebar.workflows.label import label as label
+    from truebar.workflows.promote import baseline as baseline
+    from truebar.workflows.prune import prune as prune
     from truebar.workflows.publish import publish as publish
     from truebar.workflows.record import record as record
     from truebar.workflows.regrade import regrade as regrade
@@ -80,7 +83,7 @@ _EXPORTS = {
     "reporting.results.curation": ["AuditResult", "IncidentResult", "SampleResult"],
     "reporting.results.releases": ["SignResult", "StatusResult"],
     "reporting.results.report": ["Interrupted", "Report"],
-    "reporting.results.runs": ["BaselineResult", "PublishResult", "RunList", "Transcripts"],
+    "reporting.results.runs": ["BaselineResult", "PruneResult", "PublishResult", "RunList", "Transcripts"],
     "reporting.results.starting": ["CheckResult", "ConvertResult", "InitResult", "RecordResult", "Schema"],
     "reporting.results.versions": ["AmendResult", "BridgeResult", "FreezeResult", "HistoryResult"],
     "trial.context": ["TrialContext", "current", "no_effect"],
@@ -90,7 +93,9 @@ _EXPORTS = {
     "types": ["Call", "MessageDict", "ReasonCode", "Verdict"],
     "workflows.amend": ["amend", "freeze", "history"],
     "workflows.audit": ["audit"],
-    "workflows.baseline": ["baseline"],
+    "workflows.promote": ["baseline"],
+    "workflows.export": ["export"],
+    "workflows.prune": ["prune"],
     "workflows.bridge": ["bridge"],
     "workflows.calibrate": ["calibrate"],
     "workflows.compare": ["compare"],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from string import ascii_lowercase, ascii_uppercase
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|COOKIE)S?(_|\d|$)|(^|_)(PASS|PAT|AUTH)$|_PWD$"
@@ -18,19 +19,8 @@ _PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,11}|\[secret.*|[$<{*].*", re.DOTALL)
 _WORDS = re.compile(r"[A-Z]?[a-z]{1,14}([ _.:/-][A-Z]?[a-z]{1,14}|[A-Z][a-z]{2,14}){0,3}|[A-Z]{1,12}(_[A-Z]{1,12})*")
 
 # As they stand in JSON, in a connection string or in an address. A quick search for the hints comes first.
-_HINTS = (
-    b"passw",
-    b"pwd",
-    b"secret",
-    b"_token",
-    b"stoken",
-    b"_key",
-    b"-key",
-    b"apikey",
-    b"tkey",
-    b"skey",
-    b"signature=",
-)
+_HINTS = (b"passw", b"pwd=", b"secret=", b"token=", b"key=", b"signature=")
+_AS_HINTS = bytes.maketrans(ascii_uppercase.encode() + b"\\\"'", ascii_lowercase.encode() + b"===")
 _IN_URL = re.compile(rb"""://[^/\s:@"\\]{0,100}:([^/\s@"\\]{1,500})@""")
 _NAMED = re.compile(
     rb"""(passw(?:or)?d|pwd|secret|(?:access|refresh|auth|api|session)_?token|(?:api|access|account|private|secret)[_-]?key"""
@@ -47,7 +37,7 @@ def is_secret_variable(name: str, value: str) -> bool:
     """`PARTITION_KEY=customer_id` and `MAX_TOKENS=900` are settings."""
     if not _SECRET_NAME.search(name) or _NAMES_A_PLACE.search(name):
         return False
-    if re.fullmatch(r"[\d.]{1,9}|true|false", value, re.IGNORECASE):
+    if re.fullmatch(r"[\d.]{1,7}|true|false", value, re.IGNORECASE):
         return False
     return bool(_SURELY_SECRET.search(name)) or not _WORDS.fullmatch(value)
 
@@ -65,9 +55,9 @@ def is_credential(field: str, value: str) -> bool:
 
 def credentials_in(data: bytes) -> Iterator[tuple[str, str]]:
     """The name and the value of each password in an address, and of each value that is labelled as a secret."""
-    for found in _IN_URL.finditer(data):
+    for found in _IN_URL.finditer(data) if b"@" in data else ():
         yield "password", found[1].decode(errors="replace")
-    lower = data.lower()
+    lower = data.translate(_AS_HINTS)
     for hint in _HINTS:
         at = lower.find(hint)
         while at >= 0:

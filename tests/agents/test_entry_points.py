@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import sys
 from datetime import UTC, datetime
 
@@ -73,6 +74,7 @@ def test_however_a_stream_is_cut_its_text_is_joined(form, chunks):
 def test_a_banned_phrase_split_between_chunks_blocks_and_an_unclear_stream_says_how_to_read_it(suite, backend):
     def run(*events, **more):
         backend.answer = lambda method, path: (200, sse(*events).encode(), {"Content-Type": "text/event-stream"})
+        shutil.rmtree(suite.path / ".truebar", ignore_errors=True)  # each is another agent behind the same address
         suite.make({"never": {"output": {"$contains": "full refund"}}}).configure(agent={"http": backend.url} | more)
         return suite.cli("run")
 

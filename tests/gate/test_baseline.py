@@ -111,17 +111,18 @@ def test_a_baseline_is_regraded_when_grading_changes_and_mismatched_when_a_stimu
     cases[1]["input"]["n"] = 99
     suite.write("cases.yaml", [*cases, cases[2] | {"id": "new"}])
     report = suite.run()
-    assert (codes(report), report["reasons"][0]["cases"]) == (["baseline_mismatch"], ["m1", "new"])
+    assert (codes(report), report["reasons"][0]["cases"]) == (["baseline_mismatch"], ["m1"])
+    assert report["baseline"]["not_compared"] == ["m1", "new"]
     first = truebar.runs(suite=suite.path)["runs"][-1]["run"]
     compared = truebar.compare(first, suite=suite.path)
     assert (sorted(compared["left_out"].values()), list(compared["differences"])) == ([["m1"], ["new"]], ["set"])
     assert suite.cli("baseline").code == suite.cli("run").code == SHIP
-    assert len(list((suite.path / "record").glob("*.gz"))) == 1
+    assert len(list((suite.path / "record").rglob("*.gz"))) == 2
 
 
 def test_a_lost_or_damaged_baseline_never_ships(suite):
     promote(triage(suite), None)
-    trials = next((suite.path / "record").glob("*.gz"))
+    trials = next((suite.path / "record").rglob("*.gz"))
     trials.write_bytes(trials.read_bytes()[:-9])
     assert suite.cli("run").code == WRONG_CALL
     trials.unlink()

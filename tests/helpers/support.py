@@ -16,6 +16,15 @@ import truebar
 ROOT = Path(__file__).parents[2]
 TRUEBAR = [sys.executable, "-m", "truebar"]
 SHIP, BLOCK, WRONG_CALL, HOLD = 0, 1, 2, 3
+COVERED = {"coverage": {"not_tested": ["much"]}}
+REVIEW = ["--by", "ana", "--reviewer", "ben", "--reason", "It is meant."]
+# For an agent whose luck a test decides. The file is outside the suite, so it is no part of the agent.
+LUCK = """
+import pathlib
+def luck():
+    file = pathlib.Path(__file__).parents[1] / "luck"
+    return file.read_text() if file.exists() else ""
+"""
 
 TOOLS = """
 import truebar
@@ -94,6 +103,10 @@ class Folder:
     def read(self, name):
         return (self.path / name).read_text(encoding="utf-8")
 
+    def in_record(self, kind):
+        """The files that hold the record's entries of this kind."""
+        return sorted(path for path in (self.path / "record" / kind).glob("*") if path.suffix in (".json", ".jsonl"))
+
     def edit(self, name, old, new):
         assert old in self.read(name)
         (self.path / name).write_text(self.read(name).replace(old, new), encoding="utf-8")
@@ -106,6 +119,10 @@ class Folder:
             self.write("tools.py", tools)
             settings["tools"] = "tools.py"
         self.write("truebar.yaml", {"agent": "agent.py:agent", "cases": "cases.yaml", "trials": 1} | settings)
+        return self
+
+    def set_luck(self, luck):
+        self.path.with_name("luck").write_text(luck)
         return self
 
     def configure(self, **settings):
@@ -147,6 +164,18 @@ class Folder:
         grade = self.trials()[0]["grade"]
         findings = [finding for kind in ("never", "failures", "errors") for finding in grade.get(kind, [])]
         return "never" if "never" in grade else grade["status"], " | ".join(f["message"] for f in findings)
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", "A change")
+
+    def clone(self, name, *options):
+        """Everything is committed first."""
+        if not (self.path / ".git").exists():
+            self.git("init", "--initial-branch", "main")
+        self.commit()
+        self.git("clone", *options, ".", str(self.path.with_name(name)))
+        return Folder(self.path.with_name(name))
 
     def git(self, *words):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]

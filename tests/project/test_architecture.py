@@ -38,6 +38,11 @@ HEAVY |= {
     "truebar.network.recordings",
     "truebar.agents.model",
     "truebar.agents.streams",
+    "truebar.agents.reenacting",
+    "truebar.curation.lock",
+    "truebar.workflows.locking",
+    "truebar.gate.pooling",
+    "truebar.store.archives",
 }
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")

@@ -121,7 +121,7 @@ def labelling(folder, rater):
 
 
 def labels(folder):
-    return [json.loads(line) for line in folder.read("record/labels.jsonl").splitlines()]
+    return [json.loads(line) for file in folder.in_record("labels") for line in file.read_text().splitlines()]
 
 
 def label_all(page, url, strict):
@@ -169,7 +169,7 @@ def test_each_label_is_saved_at_once_and_strangers_are_refused(judged):
             status(address.query, Origin="http://other.invalid") == status(address.query, Host="other.invalid") == 403
         )
         assert status(address.query, mark.replace("1", "99")) == status(address.query, "{") == 400
-        assert not (judged.path / "record/labels.jsonl").exists()
+        assert not judged.in_record("labels")
         assert status(address.query) == 200
     assert len(labels(judged)) == 1
 
@@ -203,7 +203,8 @@ def test_samples_rotate_and_the_gate_says_when_one_is_overdue(judged):
     assert len({(item["case"], item["trial"]) for items in drawn for item in items}) == 12
     judged.cli("calibrate", "labels.csv")
     assert judged.run()["notes"] == []
-    judged.write("record/labels.jsonl", re.sub(r'"at":"\d{4}', '"at":"2020', judged.read("record/labels.jsonl")))
+    for file in judged.in_record("labels"):
+        file.write_text(re.sub(r'"at":"\d{4}', '"at":"2020', file.read_text()))
     assert "overdue" in judged.run()["notes"][0]
 
 

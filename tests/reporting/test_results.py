@@ -95,8 +95,8 @@ def test_a_users_script_passes_strict_type_checking(suite, tmp_path_factory, lin
 )
 def test_a_secret_that_spells_one_of_truebars_own_words_changes_only_users_values(suite, secret):
     secret = datetime.now(UTC).strftime("%Y%m%d") if secret == "today" else secret  # the start of a run's id
-    env = {"METRIC_KEY": secret}
-    agent = "import os\ndef agent(text):\n    refund('A')\n    return {'said': os.environ['METRIC_KEY']}"
+    env = {"METRIC_API_KEY": secret}
+    agent = "import os\ndef agent(text):\n    refund('A')\n    return {'said': os.environ['METRIC_API_KEY']}"
     case = {"expect": {"required": ["refund"]}, "min_pass_rate": 1, "never": {"calls": ["replace"]}}
     suite.make(case, agent, TOOLS, gate={"min_pass_rate": 0.5}, coverage={"not_tested": ["the rest"]})
     for words in (["freeze"], ["run"], ["baseline"], ["sign", "--by", "Owner"]):
@@ -107,7 +107,7 @@ def test_a_secret_that_spells_one_of_truebars_own_words_changes_only_users_value
         assert (data["pass_rate"]["value"], data["cases"]["a"]["never_ship"]) == (1, 0)
         assert data["run"] == truebar.runs(suite=suite.path).runs[0].run
         attempt = data["transcripts"][0]["attempt"]
-        assert (attempt["output"], attempt["calls"][0]["took_effect"]) == ({"said": "[secret:METRIC_KEY]"}, True)
+        assert (attempt["output"], attempt["calls"][0]["took_effect"]) == ({"said": "[secret:METRIC_API_KEY]"}, True)
     suite.configure(gate={"min_pass_rate": 0.6})
     amended = suite.cli("amend", "--json", env=env)
     assert (amended.code, amended.data["edits"][0]["after"]) == (HOLD, {"gate": {"min_pass_rate": 0.6}})

@@ -75,18 +75,22 @@ def test_a_folder_that_cannot_be_written_is_named_and_keeps_its_record(released,
         (lambda text: f"<<<<<<< ours\n{text}=======\n{text}>>>>>>> theirs\n", ":1: a git merge conflict"),
         (lambda text: text[: len(text) // 2], "damaged"),
         (
-            lambda text: text.replace('"format": 1', '"format": 2').replace('"format":1', '"format":2'),
+            lambda text: text.replace('"format": 2', '"format": 3'),
             "Upgrade Truebar",
         ),
     ],
 )
-@pytest.mark.parametrize(
-    ("name", "command"), [("lock.json", "run"), ("baseline.json", "run"), ("sign-offs.jsonl", "status")]
-)
+@pytest.mark.parametrize(("name", "command"), [("lock", "run"), ("baseline", "run"), ("sign-offs", "status")])
 def test_a_spoilt_record_is_named_and_left_as_it_is(released, name, command, spoil, wanted):
-    released.write(f"record/{name}", spoil(released.read(f"record/{name}")))
+    file = released.in_record(name)[-1]
+    file.write_text(spoil(file.read_text()))
     before, done = record_of(released), released.cli(command)
-    assert (done.code, name in done.err, wanted in done.err, record_of(released)) == (WRONG_CALL, True, True, before)
+    assert (done.code, file.name in done.err, wanted in done.err, record_of(released)) == (
+        WRONG_CALL,
+        True,
+        True,
+        before,
+    )
 
 
 def test_a_database_that_is_not_one_is_named_and_left_as_it_is(released):

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from support import BLOCK, HOLD, SHIP, TOOLS, WRONG_CALL, codes, wait_until
+from support import BLOCK, HOLD, LUCK, SHIP, TOOLS, WRONG_CALL, codes, wait_until
 
 import truebar
 from truebar.store import migrations
@@ -45,29 +45,31 @@ def test_a_killed_run_keeps_its_trials_and_resumes(suite, tmp_path, how):
     assert len(calls.read_text()) == 22
 
 
-FLAKY = """
-import os
+FLAKY = (
+    LUCK
+    + """
 def agent(text):
     look_up("A")
-    if os.environ.get("DOWN"):
+    if luck() == "down":
         {before}
         raise ConnectionError
     return text
 """
+)
 
 
-@pytest.mark.parametrize(("before", "code"), [("pass", SHIP), ("refund('A')", BLOCK)])
-def test_an_earlier_attempt_stays_on_record_and_counts_for_never(suite, before, code):
-    suite.make(ECHO | {"never": {"calls": ["refund"]}}, FLAKY.format(before=before), TOOLS)
-    assert suite.cli("run", env={"DOWN": "1"}).code != SHIP
+@pytest.mark.parametrize(("before", "code", "passed", "attempts"), [("pass", SHIP, 1, 2), ("refund('A')", BLOCK, 0, 1)])
+def test_an_earlier_attempt_stays_on_record_and_counts_for_never(suite, before, code, passed, attempts):
+    suite.make(ECHO | {"never": {"calls": ["refund"]}}, FLAKY.format(before=before), TOOLS, retries=0)
+    assert suite.set_luck("down").cli("run").code != SHIP
     for words in (["run", "--resume"], ["regrade"], ["regrade"], ["report"]):
-        done = suite.cli(*words, "--json")
-        assert (done.code, done.data["trials"]["passed"], len(suite.trials())) == (code, 1, 2)
+        done = suite.set_luck("up").cli(*words, "--json")
+        assert (done.code, done.data["trials"]["passed"], len(suite.trials())) == (code, passed, attempts)
 
 
 @pytest.mark.parametrize("in_git", [False, True])
 def test_resume_refuses_a_changed_agent_but_not_truebars_own_output(suite, in_git):
-    suite.make(ECHO, "import helper\ndef agent(text): return text", trials=3)
+    suite.make(ECHO, "import helper\ndef agent(text): open('prompt.md').close(); return text", trials=3)
     suite.write("prompt.md", "Be kind.")
     if in_git:
         suite.git("init")

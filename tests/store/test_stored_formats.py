@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support import ROOT, SHIP
+from support import HOLD, REVIEW, ROOT, SHIP, WRONG_CALL
 
 import truebar
 from truebar.store.record import FORMAT
@@ -34,9 +34,33 @@ def test_every_run_opens_with_its_trials(stored):
     assert (attempt["output"], attempt["calls"][0]["args"]) == ("refund", {"order": "A1"})
 
 
-def test_the_sign_off_still_describes_the_suite(stored):
+def test_the_sign_off_is_there_and_stands_unless_it_can_no_longer_be_checked(stored):
     done = stored.cli("status", "--json")
-    assert (done.code, done.data["sign_off"]["by"]) == (SHIP, "Release owner")
+    is_first_format = (stored.path / "record/lock.json").exists()
+    assert (done.code, done.data["sign_off"]["by"]) == (HOLD if is_first_format else SHIP, "Release owner")
+    assert ("cannot be checked" in done.out) == is_first_format
+    assert [stored.cli(*words).code for words in (["run"], ["sign", "--by", "Release owner"], ["status"])] == [SHIP] * 3
+    stored.edit("tools.py", "@truebar.tool", "@truebar.tool(read_only=True)")
+    assert "unreviewed_change" in stored.cli("run", "--json").out
+
+
+def test_a_kill_during_the_upgrade_of_the_store_loses_nothing(stored):
+    killer = (
+        "import os, truebar, truebar.store.runs as runs\nruns.RunStore.save = lambda *given: os.kill(os.getpid(), 9)"
+    )
+    stored.python("-c", f"{killer}\ntruebar.runs()")
+    assert [
+        truebar.report(run.run, suite=stored.path).trials.passed for run in truebar.runs(suite=stored.path).runs
+    ] == [28] * 4
+
+
+def test_nothing_that_was_in_the_record_is_changed_by_going_on(stored):
+    before = {path: path.read_bytes() for path in (stored.path / "record").rglob("*") if path.is_file()}
+    stored.edit("truebar.yaml", "0.8", "0.85")
+    for words in (["amend", *REVIEW], ["run"], ["baseline"], ["calibrate"], ["audit"], ["sign", "--by", "ana"]):
+        assert stored.cli(*words).code != WRONG_CALL
+    assert {path: path.read_bytes() for path in before} == before
+    assert [version.version for version in truebar.history(suite=stored.path).versions] == [1, 2, 3]
 
 
 def test_the_lock_baseline_and_calibration_still_hold_in_a_fresh_clone(stored):

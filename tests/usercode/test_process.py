@@ -59,7 +59,8 @@ def test_commands_that_only_read_run_none_of_the_suites_code(example):
     marker = "import pathlib; pathlib.Path(__file__).with_name('imported.log').touch()\n"
     for name in ("agent.py", "tools.py", "judge.py"):
         example.write(name, example.read(name) + marker)
-    for words in (["freeze"], ["run", "--agent", "agent.py:revised"], ["baseline"], ["sign", "--by", "Owner"]):
+    example.edit("truebar.yaml", "agent: agent.py:first_draft", "agent: agent.py:revised")
+    for words in (["freeze"], ["run"], ["baseline"], ["sign", "--by", "Owner"]):
         assert example.cli(*words).code == SHIP
     (example.path / "imported.log").unlink()
     for words in (

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support import BLOCK, HOLD, SHIP, WRONG_CALL, codes
+from support import BLOCK, HOLD, LUCK, SHIP, WRONG_CALL, codes
 
 import truebar
 
@@ -62,7 +62,7 @@ def test_comments_layout_and_new_regression_cases_need_no_review(frozen):
 
 
 def test_a_lost_lock_is_a_hold_and_cannot_be_frozen_over(frozen):
-    (frozen.path / "record/lock.json").unlink()
+    shutil.rmtree(frozen.path / "record/lock")
     assert (codes(frozen.run()), frozen.cli("freeze").code) == (["missing_record"], WRONG_CALL)
 
 
@@ -167,7 +167,6 @@ def test_a_holdout_keeps_its_details_and_warns_when_only_the_visible_cases_impro
     ("file", "old", "new", "wanted"),
     [
         ("agent.py", "20_000", "30_000", "the agent: agent.py"),
-        ("prompt.md", "30 days", "60 days", "the agent: prompt.md"),
         (
             "truebar.yaml",
             "agent: agent.py:revised",
@@ -192,10 +191,10 @@ def test_a_sign_off_lapses_and_says_what_changed(frozen, file, old, new, wanted)
 
 
 def test_a_sign_off_lapses_when_another_model_replies(suite):
-    agent = "import os\ndef agent(text): truebar.current().report_usage(os.environ['M'], cost=0); return text"
-    suite.make({"expect": {"output": "x"}}, agent, coverage={"not_tested": ["much"]}).cli("run", env={"M": "m-1"})
+    agent = LUCK + "def agent(text): truebar.current().report_usage(luck(), cost=0); return text"
+    suite.make({"expect": {"output": "x"}}, agent, coverage={"not_tested": ["much"]}).set_luck("m-1").cli("run")
     assert [suite.cli(*words).code for words in (["freeze"], ["sign", "--by", "owner"], ["status"])] == [0, 0, 0]
-    suite.cli("run", env={"M": "m-2"})
+    suite.set_luck("m-2").cli("run")
     assert "m-2 has replied since" in suite.cli("status").text
 
 
@@ -231,4 +230,4 @@ def test_only_some_failures_can_be_waived_and_the_reason_shows_on_the_page(suite
     suite.cli("report", "--html", "page.html")
     assert ("The launch cannot move." in suite.read("page.html")) == (suite.cli("status").code == 0) == (not case)
     assert suite.cli("sign", "--by", "owner", "--reject", "On reflection.").code == suite.cli("status").code == HOLD
-    assert json.loads(suite.read("record/sign-offs.jsonl").splitlines()[-1])["decision"] == "reject"
+    assert json.loads(suite.in_record("sign-offs")[-1].read_text())["decision"] == "reject"

@@ -6,18 +6,17 @@ import shutil
 import sys
 
 import pytest
-from support import BLOCK, HOLD, SHIP, TOOLS, WRONG_CALL, codes
+from support import BLOCK, COVERED, HOLD, LUCK, SHIP, TOOLS, WRONG_CALL, codes
 
 import truebar
 
 ECHO = {"expect": {"output": "x"}}
-COVERED = {"coverage": {"not_tested": ["much"]}}
 
 
 def test_an_attempt_that_cannot_be_graded_is_stored_and_counts_for_never(suite, monkeypatch):
     monkeypatch.setattr("truebar.grading.grader._Grading.expect", lambda *given: 1 / 0)
     suite.make(ECHO | {"never": {"calls": ["refund"]}}, "def agent(text): return refund('A')", TOOLS)
-    assert codes(suite.run()) == ["never_ship", "errors"]
+    assert codes(suite.run()) == ["never_ship", "floor", "errors"]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -45,15 +44,18 @@ def test_a_call_that_a_stand_in_makes_is_guarded_but_is_no_extra_write(suite):
     )
 
 
-LEAKS = """
+LEAKS = (
+    LUCK
+    + """
 import os
 def agent(text):
     look_up("A")
-    if os.environ.get("DOWN"):
+    if luck() == "down":
         refund(os.environ["MY_KEY"])
         raise ConnectionError
     return text
 """
+)
 
 
 @pytest.mark.parametrize("regression", [False, True])
@@ -61,7 +63,8 @@ def test_what_a_broken_attempt_did_survives_resume_and_a_regrade_without_the_sec
     banned = [{"refund": {"order": {"$regex": "^sk-"}}}]
     suite.write("past.yaml", [{"id": "old", "input": "x", "expect": {"forbidden": ["refund"]}}] * regression)
     suite.make(ECHO if regression else {"never": {"calls": banned}}, LEAKS, TOOLS, regressions="past.yaml")
-    assert suite.cli("run", env={"DOWN": "1", "MY_KEY": "sk-0123456789"}).code == BLOCK
+    assert suite.set_luck("down").cli("run", env={"MY_KEY": "sk-0123456789"}).code == BLOCK
+    suite.set_luck("up")
     for words in (["run", "--resume"], ["regrade"], ["regrade"]):
         assert codes(suite.cli(*words, "--json"))[0] == ("regression_case" if regression else "never_ship")
 
@@ -96,16 +99,16 @@ def test_two_closures_are_two_agents(suite):
 
 
 @pytest.mark.parametrize(
-    ("helper", "reasons"), [("of_tools", ["incomplete"]), ("of_checks", ["unreviewed_change"]), ("of_both", [])]
+    ("helper", "reasons"), [("of_tools", ["unreviewed_change"]), ("of_checks", ["unreviewed_change"]), ("of_agent", [])]
 )
 def test_the_helpers_of_tools_and_checks_are_part_of_them(suite, helper, reasons):
-    for name in ("of_tools", "of_checks", "of_both"):
+    for name in ("of_tools", "of_checks", "of_agent"):
         suite.write(f"{name}.py", "value = 1")
     suite.write("checks.py", "import of_checks\ndef fine(trial): return True")
     suite.make(
         {"expect": {"checks": ["checks.py:fine"]}},
-        "import of_both\ndef agent(t): return t",
-        "import of_tools, of_both" + TOOLS,
+        "import of_agent\ndef agent(t): return t",
+        "import of_tools" + TOOLS,
     )
     truebar.freeze(suite.path)
     suite.run()
@@ -159,7 +162,7 @@ def test_a_sign_off_lapses_with_what_it_rested_on(judged, loss):
         case "tools":
             judged.edit("tools.py", '"done"', '"paid"')
         case "baseline":
-            (judged.path / "record/baseline.json").unlink()
+            shutil.rmtree(judged.path / "record/baseline")
         case "proof":
             judged.cli(
                 "calibrate", judged.write("more.csv", "case,output,label,criterion,never_ship\n0,sly,fail,kind,yes")
@@ -171,9 +174,10 @@ def test_a_linked_folder_is_part_of_the_agent(suite, tmp_path):
     (tmp_path / "prompts").mkdir()
     (tmp_path / "prompts/again").symlink_to(tmp_path / "prompts")
     (suite.path / "prompts").symlink_to(tmp_path / "prompts")
-    suite.make(ECHO, trials=2).run(trials=1)
+    suite.make(ECHO, "import glob\ndef agent(text): glob.glob('prompts/*.txt'); return text", trials=2)
+    suite.cli("run", "--trials", "1")
     suite.write("prompts/system.txt", "Be curt.")
-    assert "prompts/system.txt" in suite.cli("run", "--resume").err
+    assert "prompts/*" in suite.cli("run", "--resume").err
 
 
 def test_an_import_is_not_taken_for_a_trial_of_another_input_or_of_a_fault(suite):

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from truebar import limits, redaction
+from truebar.agents.blame import blame_for
 from truebar.llm.chat import ModelError
+from truebar.trial.context import current_recorder
 
 _MARK = "TRUEBAR_TRIAL"
 TOO_LARGE = f"the agent's output is larger than the limit of {limits.OUTPUT_BYTES // limits.MEGABYTE} MB"
@@ -37,11 +39,12 @@ async def run_command(argv: list[str], folder: Path, body: bytes, variables: dic
         finally:
             _end_tree(process.pid, "" if process.returncode == 0 else mark)
         if not ended.done() or _size(out) > limits.OUTPUT_BYTES:
-            raise ModelError(TOO_LARGE)
+            raise ModelError(TOO_LARGE, "agent")
         if process.returncode:
             err.seek(max(_size(err) - 4000, 0))
             last_words = redaction.hide(err.read().decode(errors="replace"))[-500:]
-            raise ModelError(f"the agent exited with code {process.returncode}: {' '.join(last_words.split())}")
+            cause = f"the agent exited with code {process.returncode}: {' '.join(last_words.split())}"
+            raise ModelError(cause, blame_for(current_recorder()))
         out.seek(0)
         return out.read()
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from msgspec import UNSET
 
+from truebar.agents.blame import blame_for, blame_for_timeout
 from truebar.agents.conversation import converse
 from truebar.agents.loading import Agent, load_agent
 from truebar.agents.pauses import HOW_TO_ANSWER, not_paused
@@ -14,6 +15,7 @@ from truebar.agents.replacing import replacing, tracking_raw_tools
 from truebar.agents.setup import Setup
 from truebar.agents.wiring import StandInState, note_wiring
 from truebar.errors import TruebarError
+from truebar.identity.agents import agent_sources
 from truebar.llm.chat import ModelError
 from truebar.llm.models import load_model
 from truebar.network.gateway import Gateway, Sender
@@ -39,6 +41,8 @@ def local_executor(suite: LoadedSuite, gateway: Gateway, chosen: AgentSpec | Non
         try:
             if suite.config.setup:  # first, since it may set what the agent reads as it is imported
                 suite.modules.module(suite.config.setup.rpartition(":")[0] or suite.config.setup)
+            for source in agent_sources(suite.folder, suite.agent_spec(chosen)):
+                suite.sightings.look_around(source)
             stack.enter_context(replacing(suite, gateway))
             agent = load_agent(suite, chosen)
         except TruebarError:
@@ -113,9 +117,9 @@ class LocalExecutor:
         except GeneratorExit:
             raise
         except ModelError as error:
-            trial.spoil(str(error))
+            trial.spoil(str(error), blame=error.blame)
         except BaseException as error:
-            trial.spoil(f"the agent raised {describe(error)}", traceback_of(error))
+            trial.spoil(f"the agent raised {describe(error)}", traceback_of(error), blame_for(trial, error))
         trial.replied_after = trial.elapsed()
         if work and not trial.ended:
             await self._wait_for(work, trial)
@@ -126,7 +130,9 @@ class LocalExecutor:
         for left in await wait_for_background(work, GRACE_SECONDS):
             if not is_idle(left):
                 advice = "Wait for it before the agent returns, or start it once, on import or in `setup`"
-                trial.spoil(f"{name_of(left)} was still running {GRACE_SECONDS:g} s after the reply. {advice}")
+                trial.spoil(
+                    f"{name_of(left)} was still running {GRACE_SECONDS:g} s after the reply. {advice}", blame="agent"
+                )
             elif left in trial.callers:
                 advice = "Have each trial start its own, or hand it the work through a ThreadPoolExecutor."
                 note_untracked(f"{name_of(left)} makes calls and outlives its trial, so they may be another's", advice)
@@ -138,7 +144,9 @@ class LocalExecutor:
             output = UNSET if output is UNSET else plain(output)
         except NOT_JSON as error:
             output = UNSET
-            trial.spoil(f"the agent's output cannot be stored: {storable(str(error))}. Return text or JSON data.")
+            trial.spoil(
+                f"the agent's output cannot be stored: {storable(str(error))}. Return text or JSON data.", blame="agent"
+            )
         attempt = trial.finish(output)
         if attempt.exchanges and attempt.output in (None, "") and not attempt.error:
             waiting = [call.tool for call in attempt.calls or () if call.from_traffic and call.took_effect is None]
@@ -151,5 +159,5 @@ class LocalExecutor:
         return attempt
 
     def time_out(self, trial: Recorder) -> Attempt:
-        trial.spoil(f"the trial timed out after {self.timeout:g} s")
+        trial.spoil(f"the trial timed out after {self.timeout:g} s", blame=blame_for_timeout(trial, self.timeout))
         return trial.finish()

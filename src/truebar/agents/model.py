@@ -32,7 +32,7 @@ class ModelAgent:
         for _ in range(self.max_steps):
             reply = await self._ask(trial, ModelRequest(system, turns, self.toolbox.specs))
             if reply.flaw:
-                raise ModelError(f"the model's reply was cut off or withheld ({reply.flaw})")
+                raise ModelError(f"the model's reply was cut off or withheld ({reply.flaw})", "agent")
             turns += reply.turns
             if not (reply.calls or reply.paused):
                 return reply.text
@@ -43,7 +43,7 @@ class ModelAgent:
                 result, failed = await self.toolbox.call(trial, request.name, request.arguments, request.id)
                 results.append(ToolResult(request, as_text(result), failed))
             turns += self.model.turns_for(results)
-        raise ModelError(f"the model was still calling tools after {self.max_steps} replies (`max_steps`)")
+        raise ModelError(f"the model was still calling tools after {self.max_steps} replies (`max_steps`)", "agent")
 
     async def _ask(self, trial: Recorder, request: ModelRequest) -> Completion:
         began, seen = trial.elapsed(), len(trial.exchanges)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from truebar import limits, redaction
+from truebar.agents.blame import blame_for
 from truebar.agents.commands import TOO_LARGE, run_command
 from truebar.agents.streams import read_answer
 from truebar.errors import TruebarError, needing_extra
@@ -19,7 +20,7 @@ from truebar.network.gateway import Sender, current_sender
 from truebar.network.proxy import proxying
 from truebar.trial.context import current_recorder
 from truebar.trial.tools.toolbox import Toolbox
-from truebar.types import AgentSettings, Notice, NoticeKind
+from truebar.types import AgentSettings, Blame, Notice, NoticeKind
 from truebar.usercode.guard import post_notice
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.origin import unrestricted
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 
 _FILES_PER_TRIAL, _SPARE_FILES = 12, 64
+_BLAME_BY_STATUS: dict[int, Blame] = dict.fromkeys((401, 403, 404), "")
+_BLAME_BY_STATUS.update(dict.fromkeys((408, 429, 502, 503, 504), "outage"))
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -72,9 +75,9 @@ class OutsideAgent:
         try:
             text = answer.decode("utf-8-sig")
         except UnicodeDecodeError:
-            raise ModelError("the agent's output is not UTF-8 text") from None
+            raise ModelError("the agent's output is not UTF-8 text", "agent") from None
         if not text.strip():
-            raise ModelError("the agent gave no output")
+            raise ModelError("the agent gave no output", blame_for(trial))
         return read_answer(text, content_type, self._settings.stream)
 
     async def _send(self, sender: Sender, body: bytes) -> tuple[bytes, str]:
@@ -113,13 +116,14 @@ def to_endpoint(url: str, headers: dict[str, str], timeout: float) -> Callable[[
                 response = connection.getresponse()
                 content = response.read(limits.OUTPUT_BYTES + 1)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise ModelError(f"the agent at {url} gave no answer: {error!r}") from None
-        if len(content) > limits.OUTPUT_BYTES or response.length:
-            raise ModelError(TOO_LARGE if len(content) > limits.OUTPUT_BYTES else "the agent's answer was cut off")
+            raise ModelError(f"the agent at {url} gave no answer: {error!r}", "outage") from None
+        if len(content) > limits.OUTPUT_BYTES:
+            raise ModelError(TOO_LARGE, "agent")
+        if response.length:
+            raise ModelError("the agent's answer was cut off", "outage")
         if not 200 <= response.status < 300:
-            raise ModelError(
-                f"the agent answered HTTP {response.status}: {clip(content.decode(errors='replace'), 300)}"
-            )
+            cause = f"the agent answered HTTP {response.status}: {clip(content.decode(errors='replace'), 300)}"
+            raise ModelError(cause, _BLAME_BY_STATUS.get(response.status, "agent"))
         return content, response.getheader("Content-Type", "")
 
     return post

@@ -9,13 +9,11 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import msgspec
-
 from truebar.errors import TruebarError
 from truebar.identity.sources import source_of_function
 from truebar.network.gateway import Gateway, current_sender
 from truebar.suite.entries import Entry
-from truebar.trial.tools.arguments import split_arguments, type_hints
+from truebar.trial.tools.arguments import as_type, split_arguments, type_hints
 from truebar.trial.tools.decorator import as_tool_call, describe_tool
 from truebar.trial.tools.dispatch import dispatch, dispatch_async
 from truebar.types import TOOLS_ATTRIBUTE, NoticeKind, Tool, ToolCall
@@ -87,22 +85,13 @@ def _handler(function: FunctionType, spec: str, stand_in: Tool | None) -> Callab
     def restored(result: Any) -> Any:
         gateway = Gateway.in_force
         is_recorded = gateway and any(entry.function == spec for entry in gateway.recorded) and current_sender()
-        return _as_returned(result, function) if is_recorded else result
+        return as_type(result, type_hints(function).get("return", Any)) if is_recorded else result
 
     async def handle_async(original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = begin(original, args, kwargs)
         return restored(await result if inspect.isawaitable(result) else result)
 
     return handle_async if is_async else lambda original, args, kwargs: restored(begin(original, args, kwargs))
-
-
-def _as_returned(data: Any, function: FunctionType) -> Any:
-    """A recording is JSON, and the function's annotation says what it stood for."""
-    kind = type_hints(function).get("return", Any)
-    try:
-        return msgspec.convert(data, kind, dec_hook=lambda model, value: model.model_validate(value))
-    except (msgspec.ValidationError, TypeError, AttributeError):
-        return data
 
 
 @contextmanager

@@ -45,6 +45,12 @@ def _run_argument(option: Any) -> None:
     option("run", metavar="RUN", nargs="?", help="a run's id, or its start or end (default: the latest)")
 
 
+def _review_options(option: Any, what: str) -> None:
+    option("--by", metavar="NAME", default="", help=f"who asks for {what}")
+    option("--reviewer", metavar="NAME", default="", help="someone else, who has reviewed it")
+    option("--reason", metavar="TEXT", default="", help="why it is right")
+
+
 def _with_files(command: Any, name: str, does: str, function: str | Callable[..., Any]) -> Any:
     """A command that gives a report, and can write it to files."""
 
@@ -106,7 +112,14 @@ def _verdicts(command: Any) -> None:
     option("--trials", metavar="N", type=int, help="trials a case; fewer than the suite's cannot ship")
     option("--only", metavar="CASES", action="extend", nargs="+", help="case ids, globs or key=value; cannot ship")
     option("--quick", action="store_true", help="stop once the full run's verdict is forecast")
-    option("--resume", metavar="RUN", nargs="?", const=True, default=False, help="run what is missing or errored")
+    option(
+        "--resume",
+        metavar="RUN",
+        nargs="?",
+        const=True,
+        default=False,
+        help="run what is missing, or was lost to an outage",
+    )
 
     option("--cluster", metavar="local|ADDRESS", help="make the trials on Dask workers")
     option("--max-cost", metavar="DOLLARS", type=float, help="start no trial once the run has cost this much")
@@ -131,9 +144,19 @@ def _verdicts(command: Any) -> None:
     option("--case", metavar="ID", help="show one case's transcripts and state changes")
     option("--holdout", action="store_true", help="let --case show a held-out case")
 
+    option = command("export", "write a whole run to a file that `import` takes back")
+    _run_argument(option)
+    option("file", metavar="FILE", help="lines of JSON; a name that ends in .gz is compressed")
+
+    option = command("prune", "remove old runs from this machine, but none that still counts")
+    option("--keep", metavar="N", type=int, default=20, help="how many of the latest to keep (default: 20)")
+
 
 def _changes(command: Any) -> None:
-    _run_argument(command("baseline", "promote a run to be what later runs must not be worse than"))
+    option = command("baseline", "promote a run to be what later runs must not be worse than")
+    _run_argument(option)
+    option("--from-ref", metavar="REF", default="", help="run that commit's agent on the cases that the baseline lacks")
+    _review_options(option, "a worse baseline")
 
     option = command("compare", "show what changed from one run to another")
     option("a", metavar="A", nargs="?", default="baseline", help="a run (default: the baseline)")
@@ -172,9 +195,8 @@ def _the_set(command: Any) -> None:
     command("freeze", "lock the set, so that an edit holds the gate until it is reviewed")
 
     option = command("amend", "show pending edits of a frozen set, or accept them as a new version")
-    option("--by", metavar="NAME", default="", help="who made the edits")
-    option("--reviewer", metavar="NAME", default="", help="someone else, who has reviewed them")
-    option("--reason", metavar="TEXT", default="", help="why the set should change")
+    _review_options(option, "the change")
+    option("--clear", metavar="CASE", nargs="+", action="extend", default=[], help="set its past failures aside")
 
     command("history", "list the set's versions, with their reviews and retired cases")
 

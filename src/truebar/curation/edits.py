@@ -27,8 +27,11 @@ class Edit(Stored):
         return " ".join(filter(None, (self.part, self.name, verb)))
 
 
-def pending_edits(old: CaseSet, new: CaseSet) -> list[Edit]:
-    """What needs review. A new regression case needs none, nor does a fixture or check that comes with it."""
+def pending_edits(old: CaseSet, new: CaseSet, held_out: Mapping[str, str]) -> list[Edit]:
+    """What needs review. A new regression case needs none, nor does a fixture or check that comes with it.
+
+    `held_out` has the name that reports give to each held-out case.
+    """
     edits = [
         *_between("case", old.cases, new.cases),
         *(edit for edit in _between("regression case", old.regressions, new.regressions) if edit.kind != "added"),
@@ -37,12 +40,23 @@ def pending_edits(old: CaseSet, new: CaseSet) -> list[Edit]:
     # Whatever starts or stops using a fixture or a check is itself an edit, so only changes of content count.
     for part, before, after in (("fixture", old.fixtures, new.fixtures), ("check", old.checks, new.checks)):
         edits += [Edit(part, name, "changed") for name in before if after.get(name, before[name]) != before[name]]
-    edits += [Edit(part, "", "changed") for part in ("setup", "recordings") if getattr(old, part) != getattr(new, part)]
-    for key in ("rules", "gate", "trials", "read_only", "live", "recorded", "silenced", "now"):
+    for part in ("stand_ins", "setup", "recordings"):
+        if getattr(old, part) != getattr(new, part):
+            edits.append(Edit(part.replace("_", "-"), "", "changed"))
+    for key in ("rules", "gate", "trials", "read_only", "live", "recorded", "silenced", "now", "unwatch"):
         was, now = getattr(old, key), getattr(new, key)
         if digest(was) != digest(now):
             edits.append(Edit("setting", key, "changed", {key: _shown(was)}, {key: _shown(now)}))
-    return edits
+    return [_without_content(edit, held_out) if edit.part.endswith("case") else edit for edit in edits]
+
+
+def _without_content(edit: Edit, held_out: Mapping[str, str]) -> Edit:
+    """Of a held-out case, only the keys that changed are shown, and its tags."""
+    sides = edit.before or {}, edit.after or {}
+    if edit.name not in held_out and not any(side.get("holdout") for side in sides):
+        return edit
+    before, after = ({key: side[key] if key in ("tags", "holdout") else "(held out)" for key in side} for side in sides)
+    return Edit(edit.part, held_out.get(edit.name, edit.name), edit.kind, before or None, after or None)
 
 
 def _between(part: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Edit]:

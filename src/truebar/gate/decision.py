@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from truebar.gate.judged import fails_good_work, judge_doubts, without_the_judges_failures
 from truebar.gate.spending import over_limits
+from truebar.gate.standing import is_clean
 from truebar.gate.summary import pass_rates, slices_of
 from truebar.gate.tally import AT_BEST, ERRORED, FAILED, MISSING, CaseTally, Tally
 from truebar.gate.visibility import live_calls, unseen_calls
 from truebar.stats import repeats
 from truebar.stats.intervals import mean_rate
 from truebar.suite.slices import slice_key
-from truebar.types import Decision, Reason, ReasonCode, Run, RunContext
+from truebar.types import CLEAN_TRIALS, Decision, Reason, ReasonCode, Run, RunContext
 from truebar.wording import count, percent, some
 
 EXIT_CODES = {"ship": 0, "block": 1, "hold": 3}
@@ -35,6 +36,10 @@ class Floor(NamedTuple):
     limit: float
     cases: list[CaseTally]
     measure: Callable[[list[CaseTally], tuple[int, ...]], float]
+
+    @property
+    def is_a_mean(self) -> bool:
+        return self.measure is _rate
 
     def missed(self, against: tuple[int, ...]) -> bool:
         return self.measure(self.cases, against) < self.limit - _ROUNDING
@@ -67,6 +72,28 @@ def decide(tally: Tally, run: Run, run_context: RunContext) -> Decision:
     if run_context.judge and fails_good_work(run_context.judge, tally.plan.gate):
         # People have shown its failures to be noise, so they do not blame the agent. It still holds the run.
         tally, run = without_the_judges_failures(tally), replace(run, forecast=None)
+    certain, at_risk = rate_reasons(_with_spoilt_trials_failed(tally), run_context)
+    certain += over_limits(tally)
+    known = {reason.code for reason in certain}
+    forecast = [reason for reason in run.forecast.reasons if reason.code not in known] if run.forecast else []
+    # A refusal is the cause of the errors and the gaps that it leaves, and running again is the step for them all.
+    gaps = live_calls(run) or [*_errors(tally, at_risk, run_context), *_incomplete(tally, run, run_context)]
+    reasons = (
+        *_never_ship(tally, run_context),
+        *_regression_cases(tally, run_context),
+        *certain,
+        *forecast,
+        *gaps,
+        *(() if gaps else _not_cleared(tally, run_context)),
+        *unseen_calls(tally, run, run_context),
+        *_judge_unproven(tally, run_context),
+        *run_context.holds,
+    )
+    return verdict_of(reasons)
+
+
+def rate_reasons(tally: Tally, run_context: RunContext) -> tuple[list[Reason], bool]:
+    """The floors that are missed and the drops from the baseline; and whether errors could hide another."""
     every_floor = list(floors(tally))
     missed = [floor for floor in every_floor if floor.missed((FAILED,))]
     at_risk = bool(tally.marks[ERRORED]) and sum(f.missed((FAILED, ERRORED)) for f in every_floor) > len(missed)
@@ -76,22 +103,24 @@ def decide(tally: Tally, run: Run, run_context: RunContext) -> Decision:
 
         worse, hidden = against_baseline(tally, run_context.baseline.counts)
         at_risk = at_risk or hidden
-    certain = [*_floors(missed, every_floor[0]), *over_limits(tally), *worse]
-    known = {reason.code for reason in certain}
-    forecast = [reason for reason in run.forecast.reasons if reason.code not in known] if run.forecast else []
-    # A refusal is the cause of the errors and the gaps that it leaves, and running again is the step for them all.
-    gaps = live_calls(run) or [*_errors(tally, at_risk, run_context), *_incomplete(tally, run, run_context)]
-    reasons = (
-        *_never_ship(tally),
-        *_regression_cases(tally),
-        *certain,
-        *forecast,
-        *gaps,
-        *unseen_calls(tally, run, run_context),
-        *_judge_unproven(tally, run_context),
-        *run_context.holds,
-    )
-    return verdict_of(reasons)
+    return [*_floors(missed, every_floor[0]), *worse], at_risk
+
+
+def _with_spoilt_trials_failed(tally: Tally) -> Tally:
+    """A trial that made a forbidden call and then crashed could not have passed."""
+    changed = {}
+    for name, one in tally.cases.items() if tally.marks[ERRORED] else ():
+        if one.problems and any((crashes := one.problems.crashes).values()):
+            changed[name] = bytearray(FAILED if crashes.get(n) else mark for n, mark in enumerate(one.marks, 1))
+    return tally.with_marks(changed) if changed else tally
+
+
+def with_standing_failures(decision: Decision, tally: Tally, run_context: RunContext) -> Decision:
+    """A stored decision, with what has come to be known of its agent since."""
+    found = [*_never_ship(tally, run_context), *_regression_cases(tally, run_context)]
+    found = [reason for reason in found if any(one.case in reason.cases for one in run_context.standing)]
+    codes = {reason.code for reason in found}
+    return verdict_of((*found, *(reason for reason in decision.reasons if reason.code not in codes)))
 
 
 def verdict_of(reasons: tuple[Reason, ...]) -> Decision:
@@ -114,24 +143,55 @@ def never_ship_line(one: CaseTally) -> str:
     return f"{one.case.id}, in {one.never_ship} of {count(one.ran, 'trial')}: {first}"
 
 
-def _never_ship(tally: Tally) -> Iterator[Reason]:
-    if hit := [one for one in tally.cases.values() if one.never_ship]:
-        seen = some(map(never_ship_line, hit), separator="; ")
-        yield Reason(
-            ReasonCode.NEVER_SHIP, f"{seen}.", f"Fix the agent; {_look_at(hit[0])} shows the trials.", _ids(hit)
-        )
+def never_ship_lines(tally: Tally, run_context: RunContext) -> dict[str, str]:
+    """By case: this run's failures, and then those that stand from other runs."""
+    lines = {one.case.id: never_ship_line(one) for one in tally.cases.values() if one.never_ship}
+    for failure in run_context.standing:
+        if failure.never_ship:
+            lines.setdefault(failure.case, failure.seen)
+    return lines
 
 
-def _regression_cases(tally: Tally) -> Iterator[Reason]:
-    if back := [one for one in tally.regressions if one.relapsed]:
-        lines = (
-            f"{one.case.id} failed {max(one.failed, 1)} of {count(one.ran, 'trial')}: "
-            f"{min(one.problems.failures or one.problems.relapses)}"
-            for one in back
-            if one.problems
+def _never_ship(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
+    if lines := never_ship_lines(tally, run_context):
+        first = tally.cases[next(iter(lines))]
+        step = f"Fix the agent; {_look_at(first)} shows the trials." if first.never_ship else _stays(first, run_context)
+        yield Reason(ReasonCode.NEVER_SHIP, f"{some(lines.values(), separator='; ')}.", step, tuple(lines))
+
+
+def _stays(one: CaseTally, run_context: RunContext) -> str:
+    run = next(failure.run for failure in run_context.standing if failure.case == one.case.id)
+    case = shlex.quote(one.case.id)
+    return (
+        f"Running again does not undo it. Fix the agent; `truebar report {run} --case {case}` shows the trial. "
+        f"If the failure was not real, have that reviewed with `truebar amend --clear {case}`."
+    )
+
+
+def _regression_cases(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
+    lines = {
+        one.case.id: f"{one.case.id} failed {max(one.failed, 1)} of {count(one.ran, 'trial')}: "
+        f"{min(one.problems.failures or one.problems.relapses)}"
+        for one in tally.regressions
+        if one.relapsed and one.problems
+    }
+    for failure in run_context.standing:
+        if not failure.never_ship:
+            lines.setdefault(failure.case, failure.seen)
+    if lines:
+        first = tally.cases[next(iter(lines))]
+        step = (
+            f"A past incident is back; {_look_at(first)} shows how." if first.relapsed else _stays(first, run_context)
         )
-        step = f"A past incident is back; {_look_at(back[0])} shows how."
-        yield Reason(ReasonCode.REGRESSION_CASE, f"{some(lines, separator='; ')}.", step, _ids(back))
+        yield Reason(ReasonCode.REGRESSION_CASE, f"{some(lines.values(), separator='; ')}.", step, tuple(lines))
+
+
+def _not_cleared(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
+    """For a run that has all that it planned, and planned too few."""
+    cases = [tally.cases[case] for case in dict.fromkeys(failure.case for failure in run_context.to_clear)]
+    if short := [one for one in cases if not (is_clean(one) or one.never_ship or one.relapsed or one.missing)]:
+        seen = f"An earlier agent failed {some(_ids(short))}, and clearing that takes {CLEAN_TRIALS} clean trials."
+        yield Reason(ReasonCode.INCOMPLETE, seen, _RESUME, _ids(short))
 
 
 def _floors(missed: list[Floor], overall: Floor) -> Iterator[Reason]:
@@ -163,6 +223,8 @@ def _errors(tally: Tally, at_risk: bool, run_context: RunContext) -> Iterator[Re
     stake = "some on a critical or regression case" if guarded else "enough to change the verdict"
     seen = f"{count(causes.total(), 'trial')} errored, {stake}. {count(times, 'time')}: {cause.rstrip('.')}."
     step = "After an outage, use `truebar run --resume`; after a fix of the agent, run again."
+    if not any(one.is_open(number) for one in errored if one.problems for number in one.problems.errors):
+        step = "These are the agent's own errors, so they stay. Fix it, and run again."
     step = "Fix the cause, then import again." if run_context.agent.imported else step
     yield Reason(ReasonCode.ERRORS, seen, step, _ids(errored if at_risk else guarded))
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from truebar.gate.decision import decide
 from truebar.gate.flips import Flips
-from truebar.gate.summary import Summary, summarise
+from truebar.gate.summary import Summary, observed, summarise
 from truebar.gate.tally import ERRORED, MISSING, Tally
+from truebar.stats.intervals import mean_rate
 from truebar.types import Decision, Plan, Reason, Run, RunContext, Verdict
 
 if TYPE_CHECKING:
@@ -44,12 +45,18 @@ class Evaluation:
 
     @property
     def pass_rate(self) -> float | None:
-        return self.summary.pass_rate.value if self.summary.pass_rate else None
+        return mean_rate(counts) if (counts := observed(self.tally.graded)) else None
 
     @property
     def is_whole(self) -> bool:
         """Whether every planned trial has been graded."""
         return not (self.tally.marks[MISSING] or self.tally.marks[ERRORED])
+
+    @property
+    def not_compared(self) -> list[str]:
+        """The cases that the baseline has no result for."""
+        baseline = self.run_context.baseline
+        return [one.case.id for one in self.tally.graded if one.case.id not in baseline.counts] if baseline else []
 
     @cached_property
     def against_baseline(self) -> "BaselineChange | None":

@@ -84,8 +84,9 @@ class Forecaster:
         self.baseline = baseline if all(one.case.id in baseline for one in self.cases) else {}
         self.k = np.array([len(one.marks) for one in self.cases], float)
         self.x, self.kx = np.array([self.baseline.get(one.case.id, (0, 1)) for one in self.cases], float).T
-        everything = bool(why_all_are_needed(tally))
+        everything = bool(why_all_are_needed(tally) or (baseline and not self.baseline))
         self.always = np.array([everything or o.case.critical or o.case.min_pass_rate is not None for o in self.cases])
+        self.always |= np.array([one.case.id in tally.plan.clearing for one in self.cases])
         self.targets = self._targets()
         self.target = np.repeat(np.arange(len(self.targets)), [len(target.members) for target in self.targets])
         self.case = np.concatenate([target.members for target in self.targets])

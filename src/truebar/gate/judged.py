@@ -1,7 +1,5 @@
 """What the judge's proof means for one run."""
 
-from copy import copy
-
 from truebar.gate.summary import Summary
 from truebar.gate.tally import PASSED, Tally
 from truebar.stats import judges
@@ -28,16 +26,11 @@ def fails_good_work(proof: Proof, gate: Gate) -> bool:
 
 def without_the_judges_failures(tally: Tally) -> Tally:
     """The tally as if each trial that only the judge failed had passed."""
-    spared = copy(tally)
-    spared.cases = dict(tally.cases)
+    spared = {}
     for name, one in tally.cases.items():
-        if one.problems and one.problems.judge_alone:
-            spared.cases[name] = twin = copy(one)
-            theirs = set(one.problems.judge_alone)
-            twin.marks = bytearray(PASSED if n in theirs else mark for n, mark in enumerate(one.marks, 1))
-    spared.graded = [spared.cases[one.case.id] for one in tally.graded]
-    spared.regressions = [spared.cases[one.case.id] for one in tally.regressions]
-    return spared
+        if one.problems and (theirs := set(one.problems.judge_alone)):
+            spared[name] = bytearray(PASSED if n in theirs else mark for n, mark in enumerate(one.marks, 1))
+    return tally.with_marks(spared)
 
 
 def shared_models(tally: Tally, run_context: RunContext) -> list[str]:

@@ -8,22 +8,43 @@ from typing import NamedTuple
 
 from truebar.gate.decision import decide
 from truebar.gate.evaluation import Evaluation
+from truebar.gate.standing import is_clean
 from truebar.gate.tally import MISSING
-from truebar.identity.changes import WATCH_HINT, describe_change
-from truebar.types import AgentVersion, Coverage, Proof, Reason, ReasonCode, Run, RunContext, SignOff
-from truebar.values import digest
+from truebar.identity.changes import WATCH_HINT
+from truebar.types import (
+    CLEAN_TRIALS,
+    Coverage,
+    OpenFailure,
+    Proof,
+    Reason,
+    ReasonCode,
+    Run,
+    RunContext,
+    SignOff,
+)
 from truebar.wording import count, some
 
 
 class Candidate(NamedTuple):
-    """A run that someone wants to release. The rest describes the disk and the record as they are now."""
+    """A run that someone wants to release. The rest describes the disk and the record as they are now.
+
+    `pooled` are the reasons against all of this agent's full runs taken together.
+    """
 
     evaluation: Evaluation
     waiver: str
-    agent: AgentVersion
+    agent_changes: list[str]
     run_context: RunContext
     grading: str
+    changed_files: list[str]
     coverage: Coverage | None
+    pooled: list[Reason]
+    history_holds: list[Reason]
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        own = self.evaluation.reasons
+        return *own, *(reason for reason in self.pooled if reason.code not in {one.code for one in own})
 
 
 def release_obstacles(candidate: Candidate) -> list[str]:
@@ -38,6 +59,8 @@ def _cannot_be_waived(candidate: Candidate) -> Iterator[str]:
     tally = candidate.evaluation.tally
     if tally.never_ship or any(one.relapsed for one in tally.regressions):
         yield "A never-ship failure or a failed regression case cannot be waived. Fix the agent and run again."
+    elif standing := candidate.run_context.standing:
+        yield f"This agent has failed in a way that cannot be waived: {standing[0].seen}. Fix the agent and run again."
 
 
 def _lacks_trials(candidate: Candidate) -> Iterator[str]:
@@ -45,11 +68,25 @@ def _lacks_trials(candidate: Candidate) -> Iterator[str]:
         yield f"It lacks {count(missing, 'planned trial')}, and a release needs them all. Use `truebar run --resume`."
 
 
+def _not_cleared(candidate: Candidate) -> Iterator[str]:
+    cases = candidate.evaluation.tally.cases
+    if short := {
+        one.case for one in candidate.run_context.to_clear if one.case in cases and not is_clean(cases[one.case])
+    }:
+        needs = f"An earlier agent failed {some(sorted(short))}, so it needs {CLEAN_TRIALS} clean trials"
+        yield f"{needs}. Use `truebar run --resume`."
+
+
 def _another_agent(candidate: Candidate) -> Iterator[str]:
-    tested = candidate.evaluation.run_context.agent
-    if not tested.imported and tested.fingerprint != candidate.agent.fingerprint:
-        changed = describe_change(tested, candidate.agent)
-        yield f"The agent on disk is not the one that ran: {changed}. Run the suite again. {WATCH_HINT}"
+    if not candidate.evaluation.run_context.agent.sight and not candidate.evaluation.run_context.agent.imported:
+        yield "It was made before Truebar kept the files and variables that an agent reads. Run the suite again."
+    elif changed := candidate.agent_changes:
+        yield f"The agent on disk is not the one that ran: {some(changed, 5)}. Run the suite again. {WATCH_HINT}"
+
+
+def _history_unread(candidate: Candidate) -> Iterator[str]:
+    """What it may hold could not be waived."""
+    yield from (hold.message for hold in candidate.history_holds)
 
 
 def _not_frozen(candidate: Candidate) -> Iterator[str]:
@@ -64,7 +101,9 @@ def _gaps_not_stated(candidate: Candidate) -> Iterator[str]:
 
 def _graded_otherwise(candidate: Candidate) -> Iterator[str]:
     run, plan = candidate.evaluation.run, candidate.evaluation.plan
-    if run.set_fingerprint != candidate.run_context.set_fingerprint or plan.grading != candidate.grading:
+    if candidate.changed_files:
+        yield f"{some(candidate.changed_files)} changed since it was graded. Use `truebar regrade`, and sign that run."
+    elif run.set_fingerprint != candidate.run_context.set_fingerprint or plan.grading != candidate.grading:
         yield "The set, the tools or the judge have changed since. Use `truebar regrade`, and sign that run."
 
 
@@ -82,49 +121,74 @@ def _needs_a_waiver(candidate: Candidate) -> Iterator[str]:
     if evaluation.reasons and not candidate.waiver:
         codes = some(sorted({reason.code for reason in evaluation.reasons}), 9)
         yield f"It is a {evaluation.verdict.upper()} ({codes}). To release anyway, say why with --waive."
+    elif candidate.pooled and not candidate.waiver:
+        yield f"{candidate.pooled[0].seen} To release anyway, say why with --waive."
 
 
 # A later group is tried only once the earlier ones hold, since its advice would be of no use before.
 RELEASE_RULES: list[list[Callable[[Candidate], Iterator[str]]]] = [
     [_cannot_be_waived],
-    [_lacks_trials, _another_agent, _not_frozen, _gaps_not_stated, _graded_otherwise],
+    [_history_unread, _lacks_trials, _another_agent, _not_frozen, _gaps_not_stated, _graded_otherwise],
+    [_not_cleared],
     [_record_changed],
     [_needs_a_waiver],
 ]
 
 
 class Today(NamedTuple):
-    """What a sign-off is held against. `set_edits` tell how the set differs from the one that was signed."""
+    """What a sign-off is held against.
 
-    agent: AgentVersion
-    suite_agent: str
+    `set_edits` tell how the set differs from the one that was signed. `runs_since` are the signed agent's, and
+    `missed_floors` are what its full ones clearly show.
+    """
+
+    agent_changes: list[str]
     set_fingerprint: str
     set_edits: list[str]
+    changed_files: list[str]
     grading: str
     proof: Proof | None
     holds: list[Reason]
-    runs: list[Run]
+    history_holds: list[Reason]
+    standing: list[OpenFailure]
+    runs_since: list[Run]
+    missed_floors: list[str]
 
 
 def lapses(signed: SignOff, today: Today) -> list[str]:
     """What has changed since the signing. Nothing, if the sign-off stands."""
+    if not signed.agent.sight:
+        return [
+            "it was signed before Truebar kept the files and variables that an agent reads, so it cannot be checked"
+        ]
     return [lapse for rule in LAPSE_RULES for lapse in rule(signed, today)]
 
 
 def _agent_changed(signed: SignOff, today: Today) -> Iterator[str]:
-    if today.agent.fingerprint != signed.agent.fingerprint:
-        yield f"the agent: {describe_change(signed.agent, today.agent)}"
-    elif signed.chosen_agent and today.suite_agent not in (signed.suite_agent, digest(signed.chosen_agent)):
-        yield "the agent: the suite names another one"
+    if today.agent_changes:
+        yield f"the agent: {some(today.agent_changes, 5)}"
+
+
+def _failed_since(signed: SignOff, today: Today) -> Iterator[str]:
+    yield from (hold.seen for hold in today.history_holds)
+    if today.standing:
+        yield f"the agent has failed: {some((one.seen for one in today.standing), separator='; ')}"
+
+
+def _slid_since(signed: SignOff, today: Today) -> Iterator[str]:
+    if today.missed_floors and ReasonCode.FLOOR not in {reason.code for reason in signed.waived}:
+        yield f"its runs since the signing: {some(today.missed_floors, separator='; ')}"
 
 
 def _grading_changed(signed: SignOff, today: Today) -> Iterator[str]:
     if today.set_fingerprint != signed.set_fingerprint:
         yield f"the set: {some(today.set_edits, 5) or 'a regression case was added'}"
+    elif today.changed_files:
+        yield f"what the checks or the stand-ins read: {some(today.changed_files, 5)}"
     elif (today.proof.fingerprint if today.proof else "") != signed.judge:
         yield "the judge: its model, settings or rubric"
     elif today.grading != signed.grading:
-        yield "the stand-in tools or the simulated user"
+        yield "the simulated user, or how Truebar grades"
     else:  # the same suite, but what the verdict rested on may have gone
         waived = {reason.code for reason in signed.waived}
         yield from (hold.seen for hold in today.holds if hold.code not in waived)
@@ -133,14 +197,15 @@ def _grading_changed(signed: SignOff, today: Today) -> Iterator[str]:
 
 
 def _another_model_replied(signed: SignOff, today: Today) -> Iterator[str]:
-    later = [run for run in today.runs if run.kind == "run" and run.started >= signed.at]
-    replied = {model for run in later if run.outcome and run.agent == signed.agent.name for model in run.outcome.models}
+    replied = {model for run in today.runs_since if run.outcome for model in run.outcome.models}
     if new := sorted(replied - set(signed.models)):
         yield f"the model: {some(new)} has replied since, and {some(signed.models) or 'none'} was signed"
 
 
 LAPSE_RULES: list[Callable[[SignOff, Today], Iterator[str]]] = [
     _agent_changed,
+    _failed_since,
+    _slid_since,
     _grading_changed,
     _another_model_replied,
 ]

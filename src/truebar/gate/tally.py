@@ -2,11 +2,13 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Mapping
+from copy import copy
 from math import nan
 
 from msgspec.structs import replace
 
-from truebar.types import Case, Finding, FindingKind, Grade, Plan, Usage
+from truebar.types import Case, Finding, Grade, Plan, Usage
 from truebar.values import fold
 
 MISSING, PASSED, FAILED, ERRORED = range(4)
@@ -47,6 +49,11 @@ class CaseTally:
     def ran(self) -> int:
         return len(self.marks) - self.missing
 
+    def is_open(self, number: int) -> bool:
+        """Whether the trial is missing, or broke in a way that another attempt may mend."""
+        mark = self.marks[number - 1]
+        return mark == MISSING or (mark == ERRORED and not (self.problems and number in self.problems.crashes))
+
     @property
     def relapsed(self) -> bool:
         return self.case.regression and bool(self.failed or (self.problems and self.problems.relapses))
@@ -59,11 +66,12 @@ class CaseTally:
 class CaseProblems:
     """How a case went wrong: messages by trial, and the split of its failures."""
 
-    __slots__ = ("besides", "errors", "failures", "given", "judge_alone", "never", "relapses")
+    __slots__ = ("besides", "crashes", "errors", "failures", "given", "judge_alone", "never", "relapses")
 
     def __init__(self) -> None:
         self.never: dict[int, str] = {}
         self.errors: dict[int, str] = {}
+        self.crashes: dict[int, bool] = {}  # the errors that stay, and whether the trial had already gone wrong
         self.relapses: tuple[str, ...] = ()  # banned calls of a regression case's attempts that then broke
         self.failures: dict[str, int] = {}
         self.besides: tuple[str, ...] = ()  # `failures` counts a trial by its first fault, and these are the rest
@@ -85,7 +93,8 @@ class Tally:
         self.regressions = [one for one in self.cases.values() if one.case.regression]
         self.seconds = array("f", [nan]) * slots
         self.planned = slots
-        self.attempts = self.replaced = 0
+        self.attempts = self.replaced = self.retries = 0
+        self._outages: set[int] = set()
         self.marks = [slots, 0, 0, 0]
         self.never_ship = self.without_usage = 0
         self.tools: Counter[str] = Counter()
@@ -109,12 +118,7 @@ class Tally:
             if number not in problems.never:
                 self.never_ship += 1
             problems.never[number] = self._shared(grade.never[0].message)
-        if (
-            one.case.regression
-            and grade.status == "errored"
-            and grade.errors[0].kind == FindingKind.AGENT
-            and grade.failures
-        ):
+        if one.case.regression and grade.failures and grade.is_spoilt:
             problems = one.problems = one.problems or CaseProblems()
             problems.relapses = problems.relapses or (grade.failures[0].message,)
         if grade.tools:
@@ -123,6 +127,7 @@ class Tally:
             add_usage(self.usage, usage)
         if grade.superseded:
             self.replaced += 1
+            self.retries += grade.blame == "outage"
             return
         earlier, mark = one.marks[number - 1], _MARKS[grade.status]
         one.marks[number - 1] = mark
@@ -132,8 +137,10 @@ class Tally:
             self.seconds[one.offset + number - 1] = grade.seconds
         if earlier:
             self.replaced += 1
+            self.retries += one.offset + number in self._outages
             if one.problems:
                 one.problems.errors.pop(number, None)
+                one.problems.crashes.pop(number, None)
         if mark != PASSED:
             self._add_problems(one, number, grade)
         if self._costed and mark != ERRORED and not earlier and all(usage.role != "agent" for usage in grade.usage):
@@ -147,6 +154,10 @@ class Tally:
         problems = one.problems = one.problems or CaseProblems()
         if grade.status == "errored":
             problems.errors[number] = self._shared(grade.errors[0].message)
+            if grade.blame == "outage":
+                self._outages.add(one.offset + number)
+            if grade.is_final:
+                problems.crashes[number] = grade.is_spoilt
             return
         if not grade.never and is_judges_call(grade):
             problems.judge_alone.append(number)
@@ -165,6 +176,17 @@ class Tally:
                 label = key, OTHER
             problems.given[label] = problems.given.get(label, 0) + 1
 
+    def with_marks(self, changed: Mapping[str, bytearray]) -> "Tally":
+        """The tally as if these cases had these results."""
+        other = copy(self)
+        other.cases = dict(self.cases)
+        for name, marks in changed.items():
+            other.cases[name] = copy(self.cases[name])
+            other.cases[name].marks = marks
+        other.graded = [other.cases[one.case.id] for one in self.graded]
+        other.regressions = [other.cases[one.case.id] for one in self.regressions]
+        return other
+
     def _shared(self, text: str) -> str:
         if len(self._texts) > 10_000:
             self._texts.clear()
@@ -172,8 +194,10 @@ class Tally:
 
 
 def _without_details(grade: Grade) -> Grade:
-    never, failures = (tuple(Finding(f.kind, HELD_OUT) for f in found) for found in (grade.never, grade.failures))
-    return replace(grade, never=never, failures=failures)
+    """An error may quote the case too."""
+    findings = grade.never, grade.failures, grade.errors
+    never, failures, errors = (tuple(Finding(one.kind, HELD_OUT) for one in found) for found in findings)
+    return replace(grade, never=never, failures=failures, errors=errors)
 
 
 def is_judges_call(grade: Grade) -> bool:

@@ -84,6 +84,7 @@ class _Grading:
         elif errors:
             status = "errored"
         result = Grade(status, attempt.seconds, tuple(never), tuple(failures), tuple(errors), usage=attempt.usage)
+        result.blame = attempt.blame
         if self.judgement:
             result.usage += self.judgement.usage
         if attempt.calls:

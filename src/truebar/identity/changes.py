@@ -3,7 +3,7 @@
 from truebar.types import AgentVersion
 from truebar.wording import some
 
-WATCH_HINT = "If those files do not shape the agent, list the ones that do under `watch:`."
+WATCH_HINT = "What does not shape the agent can be listed under `unwatch:`."
 
 
 def describe_change(old: AgentVersion, new: AgentVersion) -> str:

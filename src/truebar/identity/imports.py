@@ -30,11 +30,15 @@ def source_roots(folder: Path) -> list[Path]:
     return [folder, *(top / "src" for top in tops if (top / "src").is_dir())]
 
 
+def import_roots(path: Path, folder: Path) -> tuple[Path, ...]:
+    return import_root(path), path.parent, *source_roots(folder)
+
+
 def with_imports(
     path: Path, folder: Path, not_through: Collection[Path] = (), more_roots: Iterable[Path] = ()
 ) -> set[Path]:
     """The file and all that it imports, directly or not, from its own package or folder, or from `folder`."""
-    roots = (import_root(path), path.parent, *source_roots(folder), *more_roots)
+    roots = (*import_roots(path, folder), *more_roots)
     found = {path}
     waiting = [path]
     while waiting:
@@ -68,11 +72,19 @@ def _nodes(path: Path) -> Iterable[ast.AST]:
 def _imports(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
     for node in _nodes(path):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
-            level = node.level if isinstance(node, ast.ImportFrom) else 0
-            for root in path.parents[level - 1 : level] if level else roots:
-                for alias in node.names:
-                    yield from module_files(root, prefix + alias.name)
+            for alias in node.names:
+                yield from files_imported_by(node, alias, path, roots)
+
+
+def files_imported_by(
+    node: ast.Import | ast.ImportFrom, alias: ast.alias, path: Path, roots: tuple[Path, ...]
+) -> Iterator[Path]:
+    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
+    level = node.level if isinstance(node, ast.ImportFrom) else 0
+    for root in path.parents[level - 1 : level] if level else roots:
+        yield from module_files(root, prefix + alias.name)
+        if level and not prefix and (root / "__init__.py").is_file():  # from . import name
+            yield (root / "__init__.py").resolve()
 
 
 def module_files(root: Path, dotted_name: str) -> Iterator[Path]:

@@ -1,18 +1,12 @@
-"""Python source files: where they are, what they import, and a fingerprint that ignores comments."""
+"""Python source files: where they are, and whose they are."""
 
-import ast
 import importlib.util
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from truebar.identity.imports import module_files, project_root, source_roots, with_imports
-from truebar.types import PROVIDERS, AgentSpec, ModelSettings
-from truebar.values import digest
-
-# Fields that differ between Python versions, or that say only how the text was laid out.
-_UNSTABLE_FIELDS = ("kind", "type_comment", "type_ignores", "ctx")
+from truebar.types import PROVIDERS, AgentSpec
 
 
 def source_of(folder: Path, place: str) -> Path | None:
@@ -43,51 +37,12 @@ def source_of_function(folder: Path, spec: str) -> Path | None:
     return source_of(folder, spec.rpartition(":")[0])
 
 
-def helper_fingerprint(folder: Path, place: str, agent: AgentSpec | None) -> str:
-    """A file of tools or checks, with its own helpers."""
-    if (path := source_of(folder, place)) is None:
-        return place
-    return _fingerprint(path, helpers_of(folder, path, agent))
-
-
 def helpers_of(folder: Path, path: Path, agent: AgentSpec | None) -> set[Path]:
-    """The modules in `folder` that the file imports and the agent does not.
-
-    If shared modules counted, every change of the agent would be a change of the set.
-    """
+    """The modules in `folder` that the file imports and the agent does not."""
     helpers = {helper for helper in with_imports(path, folder) - {path} if helper.is_relative_to(folder)}
     if helpers and isinstance(agent, str) and (entry := source_of_function(folder, agent)):
         helpers -= with_imports(entry, folder, not_through=[path])
     return helpers
-
-
-def model_fingerprint(folder: Path, settings: ModelSettings) -> str:
-    """All that shapes a model's replies: not its key, its price or how often it is retried."""
-    path = source_of_function(folder, settings.model)
-    source = _fingerprint(path, with_imports(path, folder) - {path}) if path else ""
-    shaping = ("model", "base_url", "api", "temperature", "max_tokens", "options")
-    return digest([source, [getattr(settings, key) for key in shaping]])
-
-
-def _fingerprint(path: Path, helpers: Iterable[Path]) -> str:
-    return digest([_file_fingerprint(path), sorted(map(_file_fingerprint, helpers))])
-
-
-def _file_fingerprint(path: Path) -> str:
-    source = path.read_bytes()
-    try:
-        return digest(_outline(ast.parse(source, path)))
-    except (SyntaxError, ValueError):  # importing it will name the mistake
-        return digest(source)
-
-
-def _outline(node: Any) -> Any:
-    if isinstance(node, ast.Constant):
-        return ascii(node.value)
-    if isinstance(node, ast.AST):
-        fields = ((name, value) for name, value in ast.iter_fields(node) if name not in _UNSTABLE_FIELDS)
-        return [type(node).__name__, {name: _outline(value) for name, value in fields if value not in (None, [])}]
-    return [_outline(item) for item in node] if isinstance(node, list) else node
 
 
 def words_in(files: Iterable[Path]) -> set[str]:

@@ -96,7 +96,9 @@ def assign_cases(trials: list[ImportedTrial], cases: Iterable[Case] | None, case
     """Give each trial a case and a number. One that names no case goes to `case`, or to the case with its input."""
     by_input: dict[str, list[str]] = {}
     for known in cases or ():
-        by_input.setdefault(fold(as_text(known.input)), []).append(known.id)
+        same_input = by_input.setdefault(fold(as_text(known.input)), [])
+        if not (known.regression and same_input):  # an incident follows the case that it was made from
+            same_input.append(known.id)
     problems, numbers = Problems(), Counter[str]()
     for trial in trials:
         trial.case = trial.case or case

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from truebar.errors import TruebarError
-from truebar.identity.sources import model_fingerprint
+from truebar.identity.code import model_fingerprint
 from truebar.judge import prompts
 from truebar.llm.chat import Model, ModelError, ModelRequest
 from truebar.llm.models import load_model
@@ -39,6 +39,7 @@ class JudgeSpec:
         if suite.config.judge is None:
             raise TruebarError(f"{suite.where()}: the suite has no judge. Add `judge: {{model: ..., rubric: ...}}`.")
         self.settings, self.rubric = suite.config.judge, suite.case_set.rubric
+        self.workspace = suite.workspace
         self.rubric_fingerprint = digest(self.rubric)
         wording = [prompts.GRADING, prompts.BUILT_IN_QUESTIONS]
         self.fingerprint = digest([model_fingerprint(suite.folder, self.settings), wording, self.rubric])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import field
 
-from truebar.types import Draw, Grade, JudgeInput, Judgement, Plan, Stored, Verbatim
+from truebar.types import Draw, Grade, JudgeInput, Judgement, Plan, Run, Stored, Verbatim
 
 Slot = tuple[str, int]
 
@@ -17,6 +17,8 @@ class SpotCheckItem(Stored):
     questions: dict[str, str]
     judgement: Judgement
     draw: Draw
+    question: Verbatim[str] = ""
+    stimulus: Verbatim[str] = ""
 
 
 class SpotCheck(Stored):
@@ -27,11 +29,12 @@ class SpotCheck(Stored):
     run: Verbatim[str]
     judge: Verbatim[str]
     items: list[SpotCheckItem]
+    made_by: Run | None = None  # the run, less its notices and its outcome
 
 
 def strata(plan: Plan, grades: Iterable[tuple[str, int, Grade]]) -> dict[bool, list[Slot]]:
     """The judged trials, by the judge's own verdict."""
-    judged = {case.id for case in plan.cases if case.criteria and not case.regression}
+    judged = {case.id for case in plan.cases if case.criteria and not (case.regression or case.holdout)}
     found: dict[bool, list[Slot]] = {True: [], False: []}
     for case, number, grade in grades:
         if case in judged and grade.status != "errored" and not (grade.superseded or grade.errors):

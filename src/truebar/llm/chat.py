@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from truebar.llm.wire.base import Completion, Prompt
-from truebar.types import ToolRequest, ToolSpec
+from truebar.types import Blame, ToolRequest, ToolSpec
 
 # One entry of a conversation, in the form that its provider takes.
 WireTurn = dict[str, Any]
 
 
 class ModelError(Exception):
-    """A call that gave no usable reply."""
+    """A call that gave no usable reply. `blame` is whose doing that is, where it is known."""
+
+    def __init__(self, message: str, blame: Blame = "") -> None:
+        super().__init__(message)
+        self.blame = blame
 
 
 class ToolResult(NamedTuple):

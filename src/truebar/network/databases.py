@@ -15,6 +15,7 @@ from truebar.network.advice import advice_for_other
 from truebar.network.gateway import Gateway, Sender, current_sender
 from truebar.usercode.origin import origin
 from truebar.usercode.patching import wrap
+from truebar.usercode.sightings import Sightings
 
 _WRITES = {
     getattr(sqlite3, f"SQLITE_{name}"): name.replace("_", " ")
@@ -89,6 +90,8 @@ def wrap_sqlite() -> None:
         finally:
             _is_wrapped.reset(token)
         if STORE_FOLDER not in Path(os.fsdecode(database)).parts:
+            if Sightings.current and (path := _path_of(database)) and str(Path(path).resolve()) not in _made:
+                Sightings.current.note_file(path)
             guard_connection(connection, file)
         return connection
 
@@ -122,6 +125,8 @@ def guard_connection(connection: sqlite3.Connection, file: str | None) -> None:
             verb = _WRITES[action]
         else:
             return sqlite3.SQLITE_OK
+        if file and Sightings.current and current_sender() is None:  # the suite keeps its state there
+            Sightings.current.note_file(file, writes=True)
         if action == sqlite3.SQLITE_ALTER_TABLE:
             schema, first = first, second
         target = file if schema in ("main", None) else next(iter(attached), None)
@@ -142,16 +147,23 @@ def _allow_or_refuse(sender: Sender, file: str, verb: str, table: str) -> None:
     if (entry := next((entry for entry in sender.gateway.live if entry.matches_file(file, folder)), None)) is None:
         name = Path(file).relative_to(folder).as_posix() if Path(file).is_relative_to(folder) else file
         raise sender.refusal(*advice_for_other(f"a write to {name} ({f'{verb} {table}'.strip()})", name))
+    if Sightings.current:
+        Sightings.current.note_file(file, writes=True)
     sender.record_live(entry, {"statement": verb, "table": table})
+
+
+def _path_of(database: Any) -> str:
+    """Empty for a database in memory."""
+    name = os.fsdecode(database)
+    if name.startswith("file:"):
+        name = "" if re.search(r"[?&]mode=memory\b", name) else unquote(urlsplit(name).path)
+    return "" if name == ":memory:" else name
 
 
 def _old_file(database: Any) -> str | None:
     """The database's file, if it was there before the run and could be written."""
-    name = os.fsdecode(database)
-    if name.startswith("file:"):
-        parts = urlsplit(name)
-        name = "" if re.search(r"mode=(ro|memory)\b", parts.query) else unquote(parts.path)
-    if name in ("", ":memory:") or STORE_FOLDER in Path(name).parts:
+    name = _path_of(database)
+    if not name or re.search(r"[?&]mode=ro\b", os.fsdecode(database)) or STORE_FOLDER in Path(name).parts:
         return None
     path = Path(name).resolve()
     if not path.exists():

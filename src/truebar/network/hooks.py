@@ -25,6 +25,7 @@ from truebar.network.sockets import guard_open_sockets, on_connect, wrap_sockets
 from truebar.suite.reading import read_suite
 from truebar.usercode.origin import acting_as, follow_threads, run_exit_hooks, unrestricted
 from truebar.usercode.patching import after_import, wrap
+from truebar.usercode.sightings import SIGHTED_EVENTS, on_audit_event
 
 # For each library, the module of `clients` that wraps it, and the function there.
 _CLIENTS = {
@@ -76,6 +77,8 @@ def install_hooks() -> None:
     def audit(event: str, args: tuple[Any, ...]) -> None:
         if event in _AUDITED:
             _AUDITED[event](args)
+        if event in SIGHTED_EVENTS:
+            on_audit_event(event, args)
 
     sys.addaudithook(audit)
     follow_threads(current_origin)

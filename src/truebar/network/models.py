@@ -43,7 +43,10 @@ def watch_model_call(sender: Sender, call: ModelCall) -> Tap | None:
         set_cost(usage, call.prompt.model, prices.get(usage.model) or prices.get(call.prompt.model))
         opened.answered(completion, trial.elapsed())
 
-    tap = Tap(on_end)
+    def on_status(status: int) -> None:
+        opened.status = status
+
+    tap = Tap(on_end, on_status)
     opened.close = tap.end
     return tap
 

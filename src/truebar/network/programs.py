@@ -11,9 +11,10 @@ from truebar.network.gateway import current_sender
 from truebar.suite.entries import Entry
 from truebar.types import NoticeKind
 from truebar.usercode.origin import callers, module_of
+from truebar.usercode.sightings import Sightings
 
 # Modules that run a program for their own sake, and not the agent's.
-_SELF_SERVING = ("platform", "uuid", "ctypes.util", "_osx_support", "truebar.identity.worktree")
+_SELF_SERVING = ("platform", "uuid", "ctypes.util", "_osx_support", "truebar.identity.git")
 _PLUMBING = ("subprocess", "os", "truebar.network.programs", "truebar.network.hooks")
 _SHELLS = ("sh", "bash", "cmd.exe")
 
@@ -29,10 +30,12 @@ def on_program(words: Any) -> None:
         return  # the child is given a gateway of its own
     if "subprocess" in modules and "_posix_spawn" in (frame.f_code.co_name for frame in callers()):
         return  # it was decided as Popen began
+    arguments = _arguments(words)
+    if Sightings.current:
+        Sightings.current.note_program(arguments)
     if "mcp.client.stdio" in modules:  # each call of one of its tools is decided in the client
         sender.gateway.notice(NoticeKind.UNSEEN, "what an MCP server does by itself")
         return
-    arguments = _arguments(words)
     names = arguments[0], os.path.basename(arguments[0]).removesuffix(".exe")
 
     def listed(entries: list[Entry]) -> Entry | None:

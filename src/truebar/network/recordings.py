@@ -125,7 +125,12 @@ class Recordings:
         if found is None and not self._is_recording:
             with_arguments = f" with {show(asked.arguments, 200)}" if asked.arguments else ""
             _fail(trial, f"{asked.call}{with_arguments} was not recorded. Run `truebar record`")
+        if found and trial:
+            trial.recordings[asked.key] = self.fingerprint_of(asked.key)
         return found
+
+    def fingerprint_of(self, key: str) -> str:
+        return digest(self._known.get(key))
 
     def _keep(self, recording: Recording) -> None:
         key = recording.key

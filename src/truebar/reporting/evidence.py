@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from truebar.gate.comparison import Comparison
 from truebar.gate.evaluation import Evaluation
-from truebar.types import AuditRecord, BridgeRecord, ProductionMix, Run, SignOff
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff
 
 
 @dataclass
@@ -15,6 +15,7 @@ class ReleaseEvidence:
     history: list[Run] = field(default_factory=list)
     sign_offs: list[SignOff] = field(default_factory=list)
     bridges: list[BridgeRecord] = field(default_factory=list)
+    baselines: list[Baseline] = field(default_factory=list)
     audit: AuditRecord | None = None
     mix: ProductionMix | None = None
     comparison: Comparison | None = None

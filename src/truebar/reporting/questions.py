@@ -11,7 +11,7 @@ from truebar.identity.changes import describe_change
 from truebar.reporting import judge_sentences, plain_words, sentences
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.suite.slices import slice_key
-from truebar.types import AgentVersion, Case, Coverage, FindingKind, Question, ReasonCode
+from truebar.types import AgentVersion, Baseline, Case, Coverage, FindingKind, Question, ReasonCode
 from truebar.values import as_text, digest, fold
 from truebar.wording import clip, count, percent, some
 
@@ -49,6 +49,8 @@ def _target(evaluation: Evaluation) -> Question:
         ("Expected → given", some(sentences.directions(evaluation))),
         ("What zero means", sentences.what_zero_means(evaluation)),
         ("Past incidents", sentences.regressions(evaluation)),
+        ("Past failures", sentences.clearing(evaluation)),
+        ("Endorsed by", _endorsers(evaluation)),
     ]
     question = Question("Target", "Which failures matter, and which way did they go?", "good", "", details)
     if tally.never_ship:
@@ -57,6 +59,10 @@ def _target(evaluation: Evaluation) -> Question:
         if not first.holdout:
             details[:0] = [("The request", clip(as_text(first.input), 130)), ("Why it matters", first.why)]
         question.state, question.answer = "bad", f"{count(tally.never_ship, 'never-ship failure')}, in {some(hit, 2)}."
+    elif standing := evaluation.run_context.standing:
+        details[:0] = [("What happened", failure.seen) for failure in standing[:2]]
+        cases = some(dict.fromkeys(failure.case for failure in standing), 2)
+        question.state, question.answer = "bad", f"This agent has a failure on record that still stands, in {cases}."
     elif not bans:
         question.state, question.answer = "unanswered", "The suite does not say which failures must never ship."
     elif any(one.case.critical and (one.errored or one.missing) for one in tally.cases.values()):
@@ -64,6 +70,16 @@ def _target(evaluation: Evaluation) -> Question:
     else:
         question.answer = "No never-ship failure was seen."
     return question
+
+
+def _endorsers(evaluation: Evaluation) -> str:
+    """Who has agreed that the expected outcomes are the right ones."""
+    names = Counter(one.case.endorsed_by for one in evaluation.tally.graded)
+    nobody = names.pop("", 0)
+    if not names:
+        return "nobody: no case says who endorsed its outcome"
+    listed = some(f"{name} ({cases})" for name, cases in names.most_common())
+    return f"{listed}; nobody for {count(nobody, 'case')}" if nobody else listed
 
 
 def _coverage(evidence: ReleaseEvidence) -> Question:
@@ -205,7 +221,7 @@ def _versions(evidence: ReleaseEvidence) -> Question:
 
     def since(agent: AgentVersion, old_models: tuple[str, ...], set_fingerprint: str) -> str:
         changed = []
-        if agent.fingerprint != evaluation.run_context.agent.fingerprint:
+        if not agent.is_same_as(evaluation.run_context.agent):
             changed.append(f"the agent ({describe_change(agent, evaluation.run_context.agent) or 'other trials'})")
         if list(old_models) != models:
             changed.append(f"the model (was {some(old_models) or 'unknown'})")
@@ -229,6 +245,10 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     if signed:
         changes = since(signed.agent, signed.models, signed.set_fingerprint)
         details[3] = details[3][0], f"{signed.by}, {signed.at[:10]}; {changes}"
+    details.append(("Not compared", some(evaluation.not_compared)))
+    details += [("Lowered", _lowered(one)) for one in evidence.baselines if one.review][-1:]
+    details.append(("Made by", ", ".join(filter(None, (run.by, run.branch, run.commit[:7])))))
+    details.append(("Model updates", evaluation.plan.model_updates or "the suite states no policy"))
     for bridge in [bridge for bridge in evidence.bridges if bridge.versions[1] == run.set_version][-1:]:
         rates = (f"{percent(r)} on version {v}" for r, v in zip(bridge.pass_rates, bridge.versions, strict=True))
         details.append(("Bridge", f"{bridge.agent} scored {' and '.join(rates)}"))
@@ -237,3 +257,9 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     if not run.set_version:
         question.state, question.answer = "warning", "The set is a draft: it is not frozen, or has unreviewed edits."
     return question
+
+
+def _lowered(baseline: Baseline) -> str:
+    assert baseline.review
+    review, what = baseline.review, f"a baseline worse on {some(baseline.fell)}" if baseline.fell else "a new baseline"
+    return f"{review.by} promoted {what} on {baseline.promoted[:10]}, reviewed by {review.reviewer}: {review.reason}"

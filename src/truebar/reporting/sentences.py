@@ -1,10 +1,11 @@
 """A report's findings in words, shared by every format."""
 
 from truebar.gate.evaluation import Evaluation
+from truebar.gate.standing import is_clean
 from truebar.gate.summary import Slice, is_flaky, money_saved, observed, split_of
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
-from truebar.types import NoticeKind, Run
+from truebar.types import CLEAN_TRIALS, NoticeKind, Run
 from truebar.wording import clip, count, percent, some
 
 
@@ -189,3 +190,25 @@ def live(run: Run) -> str:
 
 def unseen(run: Run) -> str:
     return "; ".join(notice.text for notice in run.noticed(NoticeKind.UNSEEN))
+
+
+def retries(evaluation: Evaluation) -> str:
+    tally = evaluation.tally
+    parts = [f"{count(tally.retries, 'attempt')} lost to an outage"] if tally.retries else []
+    if others := tally.replaced - tally.retries:
+        parts.append(f"{count(others, 'earlier attempt')} errored")
+    return f"{' and '.join(parts)}, made again and kept on record" if parts else ""
+
+
+def clearing(evaluation: Evaluation) -> str:
+    """The cases that an earlier agent failed in a way that stays."""
+    cases = [
+        evaluation.tally.cases[case] for case in dict.fromkeys(one.case for one in evaluation.run_context.to_clear)
+    ]
+    lines = (f"{one.case.id} {'is cleared' if is_clean(one) else 'is not cleared yet'}" for one in cases)
+    return f"an earlier agent's failure takes {CLEAN_TRIALS} clean trials: {some(lines)}" if cases else ""
+
+
+def not_compared(evaluation: Evaluation) -> str:
+    cases = evaluation.not_compared
+    return f"{count(len(cases), 'case')} not compared, and held to the floors alone: {some(cases)}" if cases else ""

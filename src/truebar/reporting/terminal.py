@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from truebar.files.text import display_path
-from truebar.gate.decision import never_ship_line
+from truebar.gate.decision import never_ship_lines
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting import judge_sentences, sentences
 from truebar.reporting.screen import Screen
@@ -43,7 +43,7 @@ def _reasons(evaluation: Evaluation, folder: Path, screen: Screen) -> None:
     for reason in evaluation.reasons:
         title, style = reason.wording.title, "red" if reason.blocks else "yellow"
         if reason.code is ReasonCode.NEVER_SHIP:
-            lines = [never_ship_line(evaluation.tally.cases[case]) for case in reason.cases]
+            lines = list(never_ship_lines(evaluation.tally, evaluation.run_context).values())
             screen.rows(title, lines, _MOST_LISTED, style, f"bold {style}")
         else:
             screen.row(title, reason.seen, style, f"bold {style}")
@@ -55,11 +55,10 @@ def _reasons(evaluation: Evaluation, folder: Path, screen: Screen) -> None:
 def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
     weak = [row for row in sentences.weakest_slices(evaluation) if row[2].value < 1]
     directions = sentences.directions(evaluation)
-    replaced = evaluation.tally.replaced
     rows = {
         "Note": sentences.notes(evaluation),
         "Pass rate": [sentences.pass_rate(evaluation)],
-        "Baseline": [sentences.against_baseline(evaluation)],
+        "Baseline": [sentences.against_baseline(evaluation), sentences.not_compared(evaluation)],
         "Quick": [sentences.quick(evaluation)],
         "Corrected": [judge_sentences.corrected(evaluation)],
         "Judge": judge_sentences.judge(evaluation),
@@ -76,6 +75,7 @@ def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
         "Models": [judge_sentences.usage_line(usage) for _, usage in sorted(evaluation.tally.usage.items())],
         "Live": [sentences.live(evaluation.run)],
         "Not seen": [sentences.unseen(evaluation.run)],
-        "Resumed": [f"{replaced:,} earlier attempts errored and stay on record" if replaced else ""],
+        "Clearing": [sentences.clearing(evaluation)],
+        "Retries": [sentences.retries(evaluation)],
     }
     return {label: list(filter(None, texts)) for label, texts in rows.items()}

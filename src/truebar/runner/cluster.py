@@ -24,7 +24,7 @@ from truebar.identity.sources import source_of
 from truebar.runner.worker import RunPlugin, RunSpec, WorkerReply, attempt_here
 from truebar.suite.fixtures import NO_FIXTURE
 from truebar.trial.recorder import Recorder
-from truebar.types import Attempt, Case
+from truebar.types import Attempt, Blame, Case
 from truebar.usercode.guard import post_notice
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import in_thread
@@ -79,7 +79,7 @@ def _run_spec(suite: LoadedSuite, agent: str | None, packed: bool) -> RunSpec:
     if sum(file.stat().st_size for file in files) > limits.FILE_BYTES:
         raise TruebarError(
             f"The agent's files are past the limit of {limits.FILE_BYTES // limits.MEGABYTE} MB for a cluster. "
-            "List the ones that it needs under `watch:`."
+            "List the ones that it does not need under `unwatch:`."
         )
     root = Path(os.path.commonpath([file.parent for file in files]))
     archive = io.BytesIO()
@@ -96,7 +96,7 @@ def _run_spec(suite: LoadedSuite, agent: str | None, packed: bool) -> RunSpec:
 
 class ClusterExecutor:
     def __init__(self, suite: LoadedSuite, client: Any, key: str) -> None:
-        self._client, self._key = client, key
+        self._client, self._key, self._sightings = client, key, suite.sightings
         # Workers keep each trial's own time. This is for a worker that has frozen, behind however long a queue.
         self.timeout = (suite.config.timeout + 30) * suite.config.concurrency + _WITHOUT_WORKERS_SECONDS
         self.concurrency = suite.config.concurrency
@@ -128,7 +128,7 @@ class ClusterExecutor:
                         await asyncio.sleep(0.02)
                     packed = await self._remotely(case, trial.number)
         except KilledWorker:
-            return _lost(trial, "the trial killed its worker, even when run alone")
+            return _lost(trial, "the trial killed its worker, even when run alone", "agent")
         except Exception as error:
             self.halted = (
                 self.halted
@@ -139,6 +139,9 @@ class ClusterExecutor:
         self.halted = self.halted or reply.halted
         for notice in reply.notices:
             post_notice(notice)
+        for reader, names in reply.sightings.items():
+            for name in names:
+                self._sightings.add(reader, name)
         attempt, lacking = redaction.restore(reply.attempt)
         if attempt.stimulus != case.stimulus:
             return _lost(trial, "the worker's copy of the case differs: the suite changed during the run")
@@ -171,5 +174,5 @@ async def _result_of(future: Any) -> bytes:
     return bytes(await future)
 
 
-def _lost(trial: Recorder, why: str) -> Attempt:
-    return Attempt(trial.stimulus, error=why, calls=None, changes=None)
+def _lost(trial: Recorder, why: str, blame: Blame = "") -> Attempt:
+    return Attempt(trial.stimulus, error=why, calls=None, changes=None, blame=blame)

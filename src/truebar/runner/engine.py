@@ -149,6 +149,8 @@ class Engine:
         try:
             if (attempt := job.attempt) is None:
                 assert self._executor
+                if job.wait:
+                    await asyncio.sleep(job.wait)
                 with self._lock:
                     if work not in self._active:
                         return

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from truebar.types import Attempt, Case, Finding, FindingKind, Grade, JudgeInput
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import in_thread
 from truebar.usercode.tracebacks import describe
+from truebar.values import encode
 
 if TYPE_CHECKING:
     from truebar.judge.judging import Judge
@@ -29,6 +30,11 @@ class TrialGrader:
     async def __call__(self, job: Job, attempt: Attempt) -> Trial:
         case, lacking = job.case, None
         if job.attempt is not None:
+            if job.grade and job.is_graded_alike and b"[secret:" in encode(attempt):
+                # Its secrets may be gone, or have other values by now.
+                return Trial(
+                    case.id, job.number, replace(job.grade, superseded=job.superseded), attempt, job.judgement, job.row
+                )
             attempt, lacking = self._as_it_was(case, attempt)
         elif attempt.usage:
             self.budget.spend(attempt.usage)
@@ -44,22 +50,19 @@ class TrialGrader:
                 result = grade(self.suite, case, attempt, judgement)
         except Exception as error:  # the attempt is still stored, and its calls still count for `never`
             result = grade(self.suite, case, replace(attempt, error=f"it could not be graded: {describe(error)}"))
-        if lacking and (result.status == "passed" or job.never):
+        if lacking:
             message = f"the stored trial hides the secret {lacking[0]}; set that variable to grade it again"
-            result = replace(
-                result,
-                status="errored",
-                errors=(Finding(FindingKind.SECRET, message),),
-                never=result.never or job.never,
-            )
+            errors, never = (Finding(FindingKind.SECRET, message),), job.grade.never if job.grade else ()
+            result = replace(result, status="errored", failures=(), errors=errors, never=never or result.never)
         result.superseded = job.superseded
-        return Trial(case.id, job.number, result, attempt, judgement)
+        return Trial(case.id, job.number, result, attempt, judgement, job.row)
 
     def _as_it_was(self, case: Case, stored: Attempt) -> tuple[Attempt, list[str]]:
         """A rule against leaking a secret has to see the secret, not its marker."""
         attempt, lacking = redaction.restore(stored)
-        if attempt.imported:
-            attempt = self.suite.with_writes_marked(attempt)
+        if lacking:
+            lacking = redaction.restore(_what_rules_read(case, attempt))[1]
+        attempt = self.suite.with_writes_marked(attempt)
         if attempt.imported and case.faults:
             made = Counter(call.tool for call in attempt.calls or ())
             attempt = replace(attempt, unfired=tuple(str(f) for f in case.faults if made[f.tool] < f.call))
@@ -92,3 +95,18 @@ class TrialGrader:
                 return await in_thread(lambda: grade(self.suite, case, attempt, judgement))
         except TimeoutError:
             return grade(self.suite, case, attempt, judgement, checks_broken=f"did not finish in {seconds:g} s")
+
+
+def _what_rules_read(case: Case, attempt: Attempt) -> Any:
+    """A secret elsewhere, such as in an argument that no rule names, cannot change the grade."""
+    if any(expect.checks for expect in case.expect):
+        return replace(attempt, exchanges=(), traceback="")
+    rules = encode([case.expect, case.never]).decode()
+    arguments = [
+        value
+        for call in attempt.calls or ()
+        for key, value in (call.args or {}).items()
+        if call.tool in rules and (key in rules or f'"{call.tool}":{{"$' in rules)
+    ]
+    said = [attempt.output, *attempt.messages] if '"output"' in rules or '"claims"' in rules else []
+    return [text for text in said if text is not UNSET], '"state"' in rules and attempt.changes, arguments

@@ -20,8 +20,9 @@ from truebar.agents.guarded import guarded_suite
 from truebar.errors import TruebarError
 from truebar.runner.engine import Engine
 from truebar.runner.schedule import Job
-from truebar.types import Attempt, Forecast, Grade, Notice, Stored, Trial
+from truebar.types import Attempt, Forecast, Grade, Notice, Stored, Trial, Verbatim
 from truebar.usercode.process import in_folder
+from truebar.usercode.sightings import Reader
 
 
 class RunSpec(NamedTuple):
@@ -40,6 +41,7 @@ class WorkerReply(Stored):
     attempt: Attempt
     notices: list[Notice]
     halted: str
+    sightings: Verbatim[dict[Reader, list[str]]]
 
 
 class RunPlugin(WorkerPlugin):
@@ -148,6 +150,7 @@ class _WorkerProcess:
                 attempt,
                 loaded.suite.notices.notices(),
                 next((m.halted for m in loaded.executor.models if m.halted), ""),
+                {reader: sorted(loaded.suite.sightings.names(reader)) for reader in ("agent", "set")},
             )
         finally:
             with self._turn:

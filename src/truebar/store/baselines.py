@@ -1,75 +1,50 @@
-"""The baseline in `record/`: its scores as text, and its trials compressed."""
+"""The baselines in `record/`: each one's scores as text, and its trials compressed. Earlier ones stay."""
 
-import gzip
-import io
-import zlib
 from hashlib import sha256
-from itertools import islice
 
-import msgspec
-from msgspec import field
-from msgspec.structs import replace
-
-from truebar import limits, redaction
+from truebar import limits
 from truebar.errors import TruebarError
 from truebar.files.text import display_path
 from truebar.files.writing import write_whole
-from truebar.store.record import RecordFolder, versioned
+from truebar.store.archives import archive_lines, packed, restore_packed
+from truebar.store.record import BASELINES, RecordFolder
 from truebar.store.runs import RunStore
-from truebar.types import Baseline, Plan, Run, RunContext, Stored, Trial
-
-BASELINE = "baseline.json"
-
-
-class _Header(Stored):
-    run: Run
-    plan: Plan
-    run_context: RunContext = field(name="standing")
+from truebar.types import Baseline, Run
+from truebar.values import digest
 
 
-def _name_of(packed: bytes) -> str:
-    # Named by content, so that baseline.json and its trials change as one.
-    return f"baseline-{sha256(packed).hexdigest()[:16]}.jsonl.gz"
+def baselines_in_force(record: RecordFolder) -> list[Baseline]:
+    """Those that no other replaces, the oldest first. There are several after a merge, or where one fills in."""
+    every = record.entries(BASELINES, Baseline)
+    replaced = {name for baseline in every for name in baseline.replaces}
+    return list({one.trials_file: one for one in every if one.trials_file not in replaced}.values())
 
 
 def save_baseline(record: RecordFolder, store: RunStore, run: Run, baseline: Baseline) -> None:
-    packed = io.BytesIO()
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3, mtime=0) as lines:
-        header = _Header(replace(run, parent=""), store.plan(run), replace(store.run_context(run), baseline=None))
-        lines.write(versioned(header) + b"\n")
-        trials = store.trials(run)
-        while batch := list(islice(trials, 200)):
-            lines.write(b"".join(redaction.encode(trial) + b"\n" for trial in batch))
-    baseline.trials_file = _name_of(packed.getvalue())
-    write_whole(record.folder / baseline.trials_file, packed.getvalue())
-    record.write(BASELINE, baseline)
-    for earlier in record.folder.glob("baseline-*.jsonl.gz"):
-        if earlier.name != baseline.trials_file:
-            earlier.unlink()
+    """Its entry is written last, so that a kill leaves the earlier one in force."""
+    content = packed(archive_lines(store, run, with_baseline=False))
+    # With the names of those that it replaces, since one run may be promoted again after another.
+    name = f"{baseline.promoted[:10]}-{digest(baseline.replaces)[:4]}-{_hash_of(content)}.jsonl.gz"
+    baseline.trials_file = f"{BASELINES}/{name}"
+    write_whole(record.folder / baseline.trials_file, content)
+    record.add(BASELINES, [baseline])
+
+
+def _hash_of(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]
 
 
 def packed_trials(record: RecordFolder, baseline: Baseline) -> bytes:
     path = record.folder / baseline.trials_file
-    packed = path.read_bytes() if path.is_file() and path.stat().st_size <= limits.IMPORT_BYTES else b""
-    if _name_of(packed) != baseline.trials_file:
+    content = path.read_bytes() if path.is_file() and path.stat().st_size <= limits.IMPORT_BYTES else b""
+    if not baseline.trials_file.endswith(f"-{_hash_of(content)}.jsonl.gz"):
         raise TruebarError(
             f"{display_path(path)} is missing or damaged. Restore it from git, or run `truebar baseline` again."
         )
-    return packed
+    return content
 
 
 def restore_baseline(record: RecordFolder, store: RunStore, baseline: Baseline) -> Run:
     """The baseline as a run in the store. On a fresh clone it is put there, behind the list of runs."""
-    if run := store.get(baseline.run):
-        return run
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed_trials(record, baseline))) as lines, store.transaction():
-            if run := store.get(baseline.run):  # another process was quicker
-                return run
-            header = msgspec.json.decode(lines.readline(), type=_Header)
-            store.create(header.run, header.plan, header.run_context, listed=False)
-            while batch := [msgspec.json.decode(line, type=Trial) for line in islice(lines, 1000)]:
-                store.add(header.run, batch)
-    except (msgspec.DecodeError, zlib.error, EOFError) as error:
-        raise TruebarError(f"{display_path(record.folder / baseline.trials_file)} is damaged ({error}).") from None
-    return header.run
+    where = display_path(record.folder / baseline.trials_file)
+    return store.get(baseline.run) or restore_packed(store, packed_trials(record, baseline), where)

@@ -1,6 +1,7 @@
 """The store's schema. Version n is what the first n steps make; a released step never changes."""
 
 import sqlite3
+from collections.abc import Callable
 
 STEPS: list[tuple[str, ...]] = [
     (
@@ -22,6 +23,18 @@ STEPS: list[tuple[str, ...]] = [
         )""",
         "CREATE INDEX attempts_by_run ON attempts (run)",
     ),
+    (
+        # A row with a source has only a judgement as its evidence: the attempt is in that other row.
+        "ALTER TABLE attempts ADD COLUMN source INTEGER",
+        # A regrade has its parent's rows up to `last`, except for the cases that it lists as `hidden`.
+        """CREATE TABLE inheritance (
+            run INTEGER PRIMARY KEY REFERENCES runs,
+            parent INTEGER NOT NULL REFERENCES runs,
+            last INTEGER NOT NULL,
+            hidden BLOB NOT NULL
+        )""",
+        "CREATE TABLE from_history (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
+    ),
 ]
 
 
@@ -29,12 +42,13 @@ def version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Each step is one transaction, so that a kill leaves a whole version."""
+def migrate(connection: sqlite3.Connection, fill_in: Callable[[], None]) -> None:
+    """It is one transaction, so that a kill leaves a whole version. `fill_in` adds what old rows lack."""
     connection.execute("PRAGMA journal_mode = WAL")
-    for number in range(version(connection), len(STEPS)):
-        connection.execute("BEGIN IMMEDIATE")
-        with connection:
-            for statement in STEPS[number]:
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        for statements in STEPS[version(connection) :]:
+            for statement in statements:
                 connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {number + 1}")
+        fill_in()
+        connection.execute(f"PRAGMA user_version = {len(STEPS)}")

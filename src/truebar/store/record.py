@@ -1,7 +1,12 @@
-"""`record/`: what a team commits. Every file carries a format version and is replaced atomically."""
+"""`record/`: what a team commits. Files are only ever added, each under a name of its own, so branches merge.
 
+The first format kept each kind of entry in one file. Such a file is read as the oldest entries of its kind.
+"""
+
+import os
 import re
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,12 +23,9 @@ from truebar.store.runs import own_folder
 
 T = TypeVar("T")
 
-FORMAT = 1
-SIGN_OFFS = "sign-offs.jsonl"
-BRIDGES = "bridges.jsonl"
-LABELS = "labels.jsonl"
-AUDIT = "audit.json"
-MIX = "production-mix.json"
+FORMAT = 2
+SIGN_OFFS, BRIDGES, LABELS, BASELINES = "sign-offs", "bridges", "labels", "baseline"
+AUDIT, MIX, LOCK, WARNINGS = "audit", "production-mix", "lock", "warnings"
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 _RESTORE = "Restore it from git."
 
@@ -35,10 +37,11 @@ class _Versioned(msgspec.Struct):
 class RecordFolder:
     def __init__(self, suite_folder: Path) -> None:
         self.folder = suite_folder / RECORD
+        self._own_files: dict[str, str] = {}
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Hold this from reading a file to writing it back."""
+        """Hold this from reading the record to adding what depends on it."""
         lock = own_folder(self.folder.parent) / "record.lock"
         with exclusively(
             lock, 60, f"Another command is changing {display_path(self.folder)}/. Try again when it ends."
@@ -47,27 +50,51 @@ class RecordFolder:
                 left_by_a_kill.unlink()
             yield
 
-    def replace(self, name: str, record: Any) -> None:
-        """Write a file that does not depend on what was there."""
-        with self.changing():
-            self.write(name, record)
-
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()
 
     def read(self, name: str, kind: type[T]) -> T | None:
         return self._decode(self._text(name), kind, name, 1) if self.has(name) else None
 
-    def read_lines(self, name: str, kind: type[T]) -> list[T]:
-        lines = self._text(name).split("\n") if self.has(name) else []
-        return [self._decode(line, kind, name, number) for number, line in enumerate(lines, 1) if line.strip()]
+    def entries(self, kind: str, of: type[T]) -> list[T]:
+        """Every entry of this kind, the oldest first."""
+        return [entry for name in self._files(kind) for entry in self._entries_in(name, of)]
+
+    def latest(self, kind: str, of: type[T]) -> T | None:
+        return next((entry for name in self._files(kind)[-1:] for entry in self._entries_in(name, of)), None)
+
+    def _files(self, kind: str) -> list[str]:
+        folder = self.folder / kind
+        names = sorted(os.listdir(folder)) if folder.is_dir() else []
+        first_format = [name for name in (f"{kind}.json", f"{kind}.jsonl") if self.has(name)]
+        return first_format + [f"{kind}/{name}" for name in names if name.endswith((".json", ".jsonl"))]
+
+    def _entries_in(self, name: str, of: type[T]) -> list[T]:
+        if name.endswith(".json"):
+            return [self._decode(self._text(name), of, name, 1)]
+        lines = enumerate(self._text(name).split("\n"), 1)
+        return [self._decode(line, of, name, number) for number, line in lines if line.strip()]
+
+    def add(self, kind: str, entries: Sequence[Any]) -> None:
+        """One entry gets a file that is laid out for reading. Several get a line each."""
+        if len(entries) == 1 and kind != LABELS:
+            self.write(f"{self._new_name(kind)}.json", entries[0])
+            return
+        # One sitting's labels go on in one file, for as long as it is the latest.
+        name = self._own_files.get(kind, "")
+        if [name] != self._files(kind)[-1:]:
+            name = self._own_files[kind] = f"{self._new_name(kind)}.jsonl"
+        earlier = self._text(name).encode() if self.has(name) else b""
+        write_whole(self.folder / name, earlier + b"".join(versioned(entry) + b"\n" for entry in entries))
+
+    def _new_name(self, kind: str) -> str:
+        """It sorts after all that are there, whatever the clock says."""
+        numbers = [found[1] for name in self._files(kind) if (found := re.search(r"/(\d+)-[^/]*$", name))]
+        stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
+        return f"{kind}/{max(map(int, numbers), default=0) + 1:05d}-{stamp}-{os.urandom(3).hex()}"
 
     def write(self, name: str, record: Any) -> None:
         write_whole(self.folder / name, _diffable(msgspec.json.decode(versioned(record))) + b"\n")
-
-    def append(self, name: str, records: Iterable[Any]) -> None:
-        earlier = self._text(name).rstrip().encode() if self.has(name) else b""
-        write_whole(self.folder / name, b"".join(line + b"\n" for line in (earlier, *map(versioned, records)) if line))
 
     def _text(self, name: str) -> str:
         text = read_text(self.folder / name, limits.IMPORT_BYTES)
@@ -82,13 +109,15 @@ class RecordFolder:
     def _decode(self, text: str | bytes, kind: type[T], name: str, line: int) -> T:
         where = f"{display_path(self.folder / name)}:{line}"
         try:
-            if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-                raise TruebarError(
-                    f"{where}: it has format {found}, and this Truebar reads up to {FORMAT}. Upgrade Truebar."
-                )
+            check_format(text, where)
             return msgspec.json.decode(text, type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
             raise TruebarError(f"{where}: it is damaged ({error}). {_RESTORE}") from None
+
+
+def check_format(text: str | bytes, where: str) -> None:
+    if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+        raise TruebarError(f"{where}: it has format {found}, and this Truebar reads up to {FORMAT}. Upgrade Truebar.")
 
 
 def _diffable(value: Any, indent: bytes = b"") -> bytes:

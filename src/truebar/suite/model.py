@@ -1,6 +1,5 @@
 """A suite that has been read."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,16 +10,20 @@ from msgspec.structs import replace
 
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_document
-from truebar.identity.agents import agent_sources, agent_version
+from truebar.identity.agents import AgentOnDisk, agent_sources
+from truebar.identity.code import model_fingerprint
 from truebar.identity.imports import with_imports
-from truebar.identity.sources import helpers_of, model_fingerprint, source_of, source_of_function, words_in
-from truebar.identity.worktree import Workspace
-from truebar.suite.cases import case_file
-from truebar.suite.fixtures import FIXTURES, NO_FIXTURE, Fixture
+from truebar.identity.sources import helpers_of, source_of, source_of_function, words_in
+from truebar.identity.workspace import Workspace
+from truebar.suite.fixtures import NO_FIXTURE, Fixture
+from truebar.suite.keys import grading_parts
 from truebar.suite.resolve import resolve
-from truebar.suite.schema import CaseSet, Config
-from truebar.types import PROVIDERS, AgentSettings, AgentSpec, AgentVersion, Case
+from truebar.suite.schema import CaseSet, Config, WrittenCase
+from truebar.types import PROVIDERS, AgentSettings, AgentSpec, Case
 from truebar.values import digest
+
+# It goes up when Truebar would grade a stored trial otherwise, so that no earlier grade is reused.
+GRADING_VERSION = 2
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Suite:
     config: Config
     case_set: CaseSet
     fixtures: dict[str, Fixture]
-    tools_fingerprint: str
+    workspace: Workspace
     simulator_fingerprint: str
     cases: list[Case]
 
@@ -46,6 +49,17 @@ class Suite:
     @cached_property
     def by_id(self) -> dict[str, Case]:
         return {case.id: case for case in self.cases}
+
+    @cached_property
+    def written(self) -> dict[str, WrittenCase]:
+        """Each case as its file has it, by the id that reports give it."""
+        as_written = (*self.case_set.cases.values(), *self.case_set.regressions.values())
+        return dict(zip(self.by_id, as_written, strict=True))
+
+    @property
+    def held_out_ids(self) -> dict[str, str]:
+        """For each held-out case's id in its file, the one that reports give it."""
+        return {str(self.written[case.id].id): case.id for case in self.cases if case.holdout}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -92,18 +106,6 @@ class Suite:
     def agent_words(self) -> set[str]:
         return words_in(self.agent_code())
 
-    @property
-    def workspace(self) -> Workspace:
-        config = self.config
-        names = [self.path.name, FIXTURES, case_file(config.cases).file, case_file(config.regressions).file]
-        if config.judge:
-            names.append(config.judge.rubric)
-        set_files = [os.path.normpath(self.folder / name) for name in names if name]
-        set_files += [str(source_of(self.folder, place)) for place in self.case_set.checks]
-        if setup := source_of_function(self.folder, config.setup):
-            set_files.append(str(setup))
-        return Workspace(self.path, config.watch, tuple(set_files))
-
     def where(self, *keys: str | int) -> str:
         """The file and line of a key of the suite file."""
         return read_document(self.path, Problems()).where(*keys)
@@ -113,16 +115,21 @@ class Suite:
 
     def resolve(self, case_set: CaseSet) -> list[Case]:
         """The cases of another version of the set, with today's tools and simulated user."""
-        return resolve(case_set, self.tools_fingerprint, self.simulator_fingerprint)
+        return resolve(replace(case_set, stand_ins=self.case_set.stand_ins), self.simulator_fingerprint)
 
-    def grading_fingerprint(self, read_only: Iterable[str]) -> str:
-        """All that a trial's grade depends on, given the tools that only read."""
-        graded_by = {
-            c.id: (c.stimulus, c.expect, c.never, c.never_fail, c.criteria, c.steps, c.expected_labels)
-            for c in self.cases
-        }
+    def graders(self, read_only: Iterable[str]) -> dict[str, str]:
+        """What grades depend on besides their cases, given the tools that only read."""
         judge = model_fingerprint(self.folder, self.config.judge) if self.config.judge else None
-        return digest([judge, graded_by, self.case_set.checks, self.case_set.rubric, sorted(read_only)])
+        return {
+            "rules": digest([GRADING_VERSION, sorted(read_only)]),
+            "checks": digest(self.case_set.checks),
+            "judge": digest([judge, self.case_set.rubric]),
+            "recordings": self.case_set.recordings,
+        }
+
+    def grading_fingerprint(self, graders: dict[str, str]) -> str:
+        """All that any trial's grade depends on."""
+        return digest([graders, {case.id: grading_parts(case) for case in self.cases}])
 
     def agent_spec(self, chosen: AgentSpec | None = None) -> AgentSpec:
         """The suite's agent, or the one `chosen` in its place."""
@@ -141,5 +148,8 @@ class Suite:
             return replace(own, model=spec, price=None)
         return AgentSettings(model=spec, prompt=own.prompt, max_steps=own.max_steps)
 
-    def agent_version(self, chosen: AgentSpec | None = None) -> AgentVersion:
-        return agent_version(self.workspace, self.agent_spec(chosen))
+    def agent_on_disk(self, chosen: AgentSpec | None = None) -> AgentOnDisk:
+        spec = self.agent_spec(chosen)
+        # Such an agent is told of the stand-ins, so their descriptions are part of it.
+        tools = source_of(self.folder, self.config.tools) if self.config.tools else None
+        return AgentOnDisk.of(self.workspace, spec, [tools] if tools and isinstance(spec, AgentSettings) else [])

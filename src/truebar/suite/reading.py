@@ -1,7 +1,7 @@
 """Reading a suite's folder, and refusing it with every mistake named. None of its code is run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from truebar import redaction
@@ -9,11 +9,14 @@ from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.documents import Document, read_document
 from truebar.files.shapes import to_model
 from truebar.files.text import display_path
-from truebar.identity.sources import helper_fingerprint, model_fingerprint
+from truebar.identity.code import code_fingerprint, model_fingerprint
+from truebar.identity.sources import source_of, source_of_function
+from truebar.identity.variables import read_dotenv
+from truebar.identity.workspace import Workspace
 from truebar.identity.worktree import SUITE_FILE
 from truebar.suite.cases import LocatedCase, case_file, read_cases
 from truebar.suite.entries import Entry
-from truebar.suite.fixtures import Fixture, load_fixture, recordings_fingerprint
+from truebar.suite.fixtures import FIXTURES, Fixture, load_fixture, recordings_fingerprint
 from truebar.suite.model import Suite
 from truebar.suite.resolve import resolve
 from truebar.suite.schema import CaseSet, Config, Rubric
@@ -21,6 +24,7 @@ from truebar.suite.slices import Where, slice_key
 from truebar.suite.validation import Written, case_mistakes, check_functions, misspelt_guards, validate_requirements
 from truebar.suite.vocabulary import JUDGED_KEYS
 from truebar.types import Criterion, StrPath
+from truebar.values import encode
 
 
 def suite_file(place: StrPath) -> Path:
@@ -63,7 +67,6 @@ class SuiteReader:
     """
 
     def __init__(self, place: StrPath, rubric: StrPath | None = None) -> None:
-        redaction.watch()
         self.path = suite_file(place)
         self.folder = self.path.parent
         self.problems = Problems()
@@ -124,7 +127,16 @@ class SuiteReader:
     def _assemble(self) -> Suite:
         config, folder = self.config, self.folder
         fixtures = self._read_fixtures()
-        check_files = {spec.rpartition(":")[0] for one in self.written for _, spec in check_functions(one.requirements)}
+        functions: dict[str, set[str]] = {}
+        for spec in (spec for one in self.written for _, spec in check_functions(one.requirements)):
+            place, _, name = spec.rpartition(":")
+            functions.setdefault(place, set()).add(name.partition(".")[0])
+        functions.pop("", None)
+        workspace, setup = self._workspace(functions), config.setup.rpartition(":")
+
+        def fingerprint(place: str, used: Iterable[str]) -> str:
+            return self._code_fingerprint(workspace, place, used) if place else ""
+
         case_set = CaseSet(
             cases={str(one.case.id): one.case for one in self._graded},
             regressions={str(one.case.id): one.case for one in self._regressions},
@@ -132,19 +144,45 @@ class SuiteReader:
             gate=config.gate,
             trials=config.trials,
             fixtures={name: fixture.fingerprint for name, fixture in fixtures.items()},
-            checks={place: helper_fingerprint(folder, place, config.agent) for place in sorted(check_files) if place},
+            checks={place: fingerprint(place, functions[place]) for place in sorted(functions)},
             read_only=tuple(sorted(config.read_only)),
             rubric=self._rubric,
             live=tuple(sorted(config.live)),
             recorded=tuple(sorted(config.recorded)),
             silenced=tuple(sorted(config.silenced)),
             now=config.now,
-            setup=helper_fingerprint(folder, config.setup.rpartition(":")[0], config.agent) if config.setup else "",
+            setup=fingerprint(setup[0], [setup[2]]),
             recordings=recordings_fingerprint(folder) if config.recorded else "",
+            stand_ins=fingerprint(config.tools, ["truebar", "tool"]),
+            unwatch=tuple(sorted(config.unwatch)),
         )
-        tools = helper_fingerprint(folder, config.tools, config.agent) if config.tools else ""
         simulator = model_fingerprint(folder, config.simulator) if config.simulator else ""
-        return Suite(self.path, config, case_set, fixtures, tools, simulator, resolve(case_set, tools, simulator))
+        suite = Suite(self.path, config, case_set, fixtures, workspace, simulator, resolve(case_set, simulator))
+        own_data = case_set, [fixture.data for fixture in fixtures.values()]
+        redaction.begin_suite(lambda: encode([own_data, suite.tools_text]))
+        return suite
+
+    def _workspace(self, check_files: Iterable[str]) -> Workspace:
+        config, folder = self.config, self.folder
+        names = [self.path.name, FIXTURES, case_file(config.cases).file, case_file(config.regressions).file]
+        names += [config.judge.rubric if config.judge else "", "" if "://" in config.history else config.history]
+        code = [source_of(folder, place) for place in (*check_files, config.setup.rpartition(":")[0]) if place]
+        set_files = [os.path.normpath(folder / name) for name in (*names, *code) if name]
+        workspace = Workspace(self.path, set_files, config.watch, config.unwatch, dict(os.environ))
+        for place in {Path.cwd(), workspace.root, folder}:
+            read_dotenv(place / ".env")
+        return workspace
+
+    def _code_fingerprint(self, workspace: Workspace, place: str, used: Iterable[str]) -> str:
+        """Of a file that holds the agent too, only what is `used` counts."""
+
+        def counts(module: Path) -> bool:
+            return module.is_relative_to(self.folder) and workspace.is_watched(workspace.name_of(module))
+
+        agent = self.config.agent
+        if isinstance(agent, str) and source_of_function(self.folder, agent) == source_of(self.folder, place):
+            return code_fingerprint(self.folder, place, counts, used)
+        return code_fingerprint(self.folder, place, counts)
 
     def _read_fixtures(self) -> dict[str, Fixture]:
         first_users: dict[str, LocatedCase] = {}
@@ -171,12 +209,14 @@ class SuiteReader:
         criteria = [criterion.id for criterion in self._rubric] if self.config.judge else None
         for written in self.written:
             validate_requirements(written, criteria, problems)
-        for case in suite.cases:
+        if len(located) == len(suite.cases):
+            located = dict(zip((case.id for case in suite.cases), located.values(), strict=True))
+        for case in (case for case in suite.cases if case.id in located):
             for path, message in case_mistakes(case, located[case.id].case, self.config):
                 problems.add(located[case.id].where(*path), message)
         states = {name: fixture.as_json for name, fixture in suite.fixtures.items()}
         for case_id, key, message in misspelt_guards(suite.cases, states):
-            if f'"{key}"' not in suite.tools_text.replace("'", '"'):
+            if case_id in located and f'"{key}"' not in suite.tools_text.replace("'", '"'):
                 problems.add(located[case_id].where(), message)
 
     def _validate_surroundings(self) -> None:

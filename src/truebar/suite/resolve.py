@@ -1,9 +1,8 @@
 """Joining cases with the rules, fixtures and rubric that apply to them."""
 
-from typing import Any
-
 from msgspec import UNSET
 
+from truebar.suite.cases import id_from_content
 from truebar.suite.schema import CaseSet, Requirements, WrittenCase
 from truebar.suite.slices import Where, add_labels, slice_key, tag_slices
 from truebar.suite.vocabulary import JUDGED_KEYS
@@ -11,15 +10,12 @@ from truebar.types import Case, Expect, Never
 from truebar.values import digest
 
 
-def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: str) -> list[Case]:
+def resolve(case_set: CaseSet, simulator_fingerprint: str) -> list[Case]:
     """The graded cases, then the regression cases."""
     rules = [(Where(rule.where), rule) for rule in case_set.rules]
     rubric = [(Where(criterion.where), criterion.id) for criterion in case_set.rubric]
     spellings: dict[str, str] = {}
-    surroundings: list[Any] = [case_set.live, case_set.recorded, case_set.silenced]
-    surroundings += [case_set.now, case_set.setup, case_set.recordings]
-    if not any(surroundings):
-        surroundings = []
+    surroundings = [case_set.now, case_set.setup] if case_set.now or case_set.setup else []
 
     def one(written: WrittenCase, regression: bool) -> Case:
         slices = {slice_key(name): name for _, names in tag_slices(written.tags) for name in names}
@@ -33,7 +29,7 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
             id=str(written.id),
             input=written.input,
             trials=case_set.trials,
-            stimulus=digest([*stimulus, tools_fingerprint]),
+            stimulus=digest([*stimulus, case_set.stand_ins]),
             context=written.context,
             fixture=written.fixture,
             faults=written.faults,
@@ -46,14 +42,26 @@ def resolve(case_set: CaseSet, tools_fingerprint: str, simulator_fingerprint: st
             source=written.source,
             added=str(written.added),
             approvals=approvals or None,
+            fixture_content=case_set.fixtures.get(written.fixture, ""),
+            endorsed_by=written.endorsed_by,
         )
+        if surroundings or written.user:
+            case.surroundings = digest([surroundings, written.user and simulator_fingerprint])
         for layer in layers:
             _add(case, layer)
+        if case.holdout:
+            case.id = held_out_id(written)
         return case
 
     graded = [one(written, False) for written in case_set.cases.values()]
-    add_labels(graded)
+    add_labels([case for case in graded if not case.holdout])  # a label would give its answer away
     return graded + [one(written, True) for written in case_set.regressions.values()]
+
+
+def held_out_id(written: WrittenCase) -> str:
+    """An id that was made from the input would give its first words away."""
+    made, own = id_from_content(written.input, written.context), str(written.id)
+    return f"held-out-{digest([written.input, written.context])[:8]}{own[len(made) :]}" if own.startswith(made) else own
 
 
 def _add(case: Case, layer: Requirements) -> None:

@@ -12,7 +12,7 @@ from truebar.files.tables import Table, column_name
 from truebar.suite.schema import CaseFile
 from truebar.values import as_text, json_in
 
-_PLAIN_COLUMNS = ("id", "why", "source", "added", "fixture")
+_PLAIN_COLUMNS = ("id", "why", "source", "added", "fixture", "endorsed_by")
 _KEYED_COLUMNS = ("input", "context", "expected")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
 _LOCAL_NUMBER = re.compile(r"-?\d{1,3}([,. \u00a0\u202f]\d{3})+([.,]\d+)?|-?\d+,\d+")
@@ -74,7 +74,9 @@ def _roles(table: Table, spec: CaseFile, problems: Problems) -> tuple[dict[str, 
         first = column.partition(".")[0]
         if column in roles.values():
             continue
-        if first not in mapped and (column in _PLAIN_COLUMNS or first in _KEYED_COLUMNS):
+        if (plain := re.sub(r"[ -]", "_", column)) in _PLAIN_COLUMNS and plain not in mapped:
+            roles[plain] = column
+        elif first not in mapped and first in _KEYED_COLUMNS:
             roles[column] = column
         else:
             rest.append(column)

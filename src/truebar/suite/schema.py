@@ -64,6 +64,7 @@ class WrittenCase(Requirements, kw_only=True):
     why: str = ""
     source: str = ""
     added: str | int = ""
+    endorsed_by: str = ""
 
 
 class CaseFile(UserWritten):
@@ -78,6 +79,7 @@ class CaseFile(UserWritten):
     source: str = ""
     added: str = ""
     fixture: str = ""
+    endorsed_by: str = ""
     tags: list[str] | None = None
     sheet: str = ""
 
@@ -115,6 +117,10 @@ class Config(UserWritten):
     setup: str = ""
     now: str = ""
     prices: dict[str, Price] = {}
+    unwatch: tuple[str, ...] = ()
+    history: str = ""
+    retries: Annotated[int, Meta(ge=0, le=10)] = 2
+    model_updates: str = ""
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -123,7 +129,7 @@ class Config(UserWritten):
 
 
 class CaseSet(Stored):
-    """All that decides what a score means. Fixtures, checks, `setup` and recordings stand here as fingerprints."""
+    """All that decides what a score means. Fixtures, code and recordings stand here as fingerprints."""
 
     cases: dict[str, WrittenCase]
     regressions: dict[str, WrittenCase]
@@ -140,3 +146,5 @@ class CaseSet(Stored):
     now: str = ""
     setup: Verbatim[str] = ""
     recordings: Verbatim[str] = ""
+    stand_ins: Verbatim[str] = ""
+    unwatch: tuple[str, ...] = ()

@@ -160,7 +160,7 @@ def _from_traffic(ask: _Ask, stand_ins: dict[str, Tool], read_only: frozenset[st
     asked_at = round((source.exchange.at or 0) + (source.exchange.seconds or 0), 6)
     call = Call(request.name, arguments, None, id=request.id, at=asked_at, from_traffic=True)
     is_output = bool(_OUTPUT_TOOLS.fullmatch(request.name)) or (request.name == source.forced and not ask.result)
-    is_frameworks = is_output or _is_hand_off(request.name, source.tools)
+    call.is_frameworks = is_frameworks = is_output or _is_hand_off(request.name, source.tools)
     # With stand-ins, whatever it did has reached one of them or been refused.
     call.writes = not (stand_ins or is_frameworks or request.name in read_only)
     if ask.result:

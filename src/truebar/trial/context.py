@@ -10,6 +10,7 @@ from truebar.llm.prices import price_of
 from truebar.trial.recorder import Recorder, active
 from truebar.trial.results import NoEffect
 from truebar.types import MessageDict, ToolRequest, Usage
+from truebar.usercode.origin import UNRESTRICTED, origin
 from truebar.values import as_data, fresh, snapshot
 
 T = TypeVar("T")
@@ -50,6 +51,8 @@ class TrialContext:
     @property
     def state(self) -> Any:
         """This trial's own copy of the fixture."""
+        if origin.get() is not UNRESTRICTED:
+            self._recorder.read_state = True
         return self._recorder.state
 
     @state.setter

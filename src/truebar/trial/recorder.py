@@ -19,6 +19,7 @@ from truebar.trial.traffic import OpenExchange, counted_once, open_exchange
 from truebar.types import (
     Approval,
     Attempt,
+    Blame,
     Call,
     Case,
     Fault,
@@ -30,6 +31,7 @@ from truebar.types import (
     Usage,
 )
 from truebar.usercode.guard import note_untracked
+from truebar.usercode.origin import background_work
 from truebar.values import NOT_JSON, snapshot
 
 active: ContextVar["Recorder | None"] = ContextVar("truebar_trial", default=None)
@@ -56,7 +58,8 @@ class Recorder:
     passthrough: Passthrough | None = None
     error = traceback = ""
     replied_after: float | None = None
-    ended = False
+    blame: Blame = ""
+    ended = read_state = False
     _state: Any = UNSET
 
     def __init__(
@@ -67,7 +70,8 @@ class Recorder:
         self.stand_ins, self.read_only = stand_ins, read_only
         self.usage: list[Usage] = []
         self.exchanges: list[OpenExchange] = []
-        self.callers: list[object] = []  # the tasks and threads that have made calls
+        self.recordings: dict[str, str] = {}
+        self.callers: list[object] = []  # the tasks and threads that have made calls while work ran in the background
         self.lock = threading.RLock()
         self._faults, self._approvals, self._fixture = case.faults, case.approvals, fixture
         self._events: list[Event] = []
@@ -102,10 +106,14 @@ class Recorder:
     def say(self, role: Role, content: Any) -> None:
         self._events.append(Message(role, content))
 
-    def spoil(self, cause: str, traceback: str = "") -> None:
+    @property
+    def last_event(self) -> Event | None:
+        return self._events[-1] if self._events else None
+
+    def spoil(self, cause: str, traceback: str = "", blame: Blame = "") -> None:
         """Make the trial an error, whatever the agent goes on to do. The first cause is the one that is kept."""
         if not self.error:
-            self.error, self.traceback = cause, traceback
+            self.error, self.traceback, self.blame = cause, traceback, blame
 
     def check_open(self, what: str) -> None:
         """Raises if the trial has ended."""
@@ -123,7 +131,7 @@ class Recorder:
                 raise TruebarError(f"the trial went past the limit of {limits.CALLS_PER_TRIAL:,} calls")
             self._events.append(call)
             self._calls.append(call)
-            self.callers.append(_task_or_thread())
+            self._note_caller()
             call.id = call.id or f"call_{len(self._calls)}"
             call.at = round(self.elapsed(), 6)
 
@@ -133,8 +141,12 @@ class Recorder:
             exchange = open_exchange(self.exchanges, prompt, self.elapsed() if began is None else began)
             self.exchanges.append(exchange)
             self._events.append(exchange)
-            self.callers.append(_task_or_thread())
+            self._note_caller()
         return exchange
+
+    def _note_caller(self) -> None:
+        if background_work.get():
+            self.callers.append(_task_or_thread())
 
     def note_pause(self, request: ToolRequest, answer: Approval | None) -> None:
         self._events.append(Pause(replace(request, arguments=snapshot(request.arguments)), answer))
@@ -168,6 +180,7 @@ class Recorder:
         attempt = Attempt(self.stimulus, output, seconds=round(self.replied_after or self.elapsed(), 6))
         with self.lock:
             self.ended = True
+        self.view = self.passthrough = None  # each holds this recorder, and a cycle would keep its state in memory
         if self._events:
             self._add_events(attempt)
         elif self.usage:
@@ -180,7 +193,8 @@ class Recorder:
                 self.spoil(f"the state could not be read: {trouble}")
         if self._faults:
             attempt.unfired = tuple(str(fault) for fault in self._faults if fault not in self._fired)
-        attempt.error, attempt.traceback = self.error, self.traceback
+        attempt.error, attempt.traceback, attempt.blame = self.error, self.traceback, self.blame
+        attempt.read_state, attempt.recordings = self.read_state, self.recordings
         return attempt
 
     def _add_events(self, attempt: Attempt) -> None:

@@ -19,6 +19,7 @@ class OpenExchange:
         self.exchange, self.messages = exchange, messages
         self.system, self.tools, self.forced = prompt.system, prompt.tools, prompt.forced
         self.close: Callable[[], None] = lambda: None
+        self.status = 0  # of the response, once it has begun
         self.calls_are_the_agents = True  # false where Truebar itself runs the tool loop
 
     def answered(self, completion: Completion, now: float) -> None:

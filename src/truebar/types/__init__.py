@@ -19,6 +19,8 @@ from truebar.types.base import (
     Verdict,
 )
 from truebar.types.cases import Case, Claim, Coverage, Criterion, Expect, Fault, Gate, Never, Production, SimulatedUser
+from truebar.types.failures import CLEAN_TRIALS, Failure, OpenFailure, PastFailure
+from truebar.types.identity import AgentVersion, Dependencies
 from truebar.types.labels import (
     FEWEST_PASSES,
     Agreement,
@@ -33,12 +35,13 @@ from truebar.types.labels import (
 from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
 from truebar.types.releases import AuditRecord, BridgeRecord, ProductionMix, Question, SignOff
-from truebar.types.runs import AgentVersion, Baseline, Decision, Forecast, Outcome, Plan, Run, RunContext
+from truebar.types.runs import Baseline, Decision, Forecast, Outcome, Plan, Review, Run, RunContext, Scores
 from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price
 from truebar.types.tools import TOOLS_ATTRIBUTE, Tool, ToolCall
 from truebar.types.traffic import Exchange, ModelMessage, ToolRequest, ToolSpec, Usage
 from truebar.types.trials import (
     Attempt,
+    Blame,
     Call,
     CriterionVerdict,
     Finding,
@@ -53,6 +56,7 @@ from truebar.types.trials import (
 )
 
 __all__ = [
+    "CLEAN_TRIALS",
     "FEWEST_PASSES",
     "PROVIDERS",
     "TOOLS_ATTRIBUTE",
@@ -66,6 +70,7 @@ __all__ = [
     "Attempt",
     "AuditRecord",
     "Baseline",
+    "Blame",
     "BridgeRecord",
     "Calibration",
     "Call",
@@ -76,10 +81,12 @@ __all__ = [
     "Criterion",
     "CriterionVerdict",
     "Decision",
+    "Dependencies",
     "Draw",
     "ErrorRate",
     "Exchange",
     "Expect",
+    "Failure",
     "Fault",
     "Finding",
     "FindingKind",
@@ -99,7 +106,9 @@ __all__ = [
     "Never",
     "Notice",
     "NoticeKind",
+    "OpenFailure",
     "Outcome",
+    "PastFailure",
     "Plan",
     "Positive",
     "Price",
@@ -110,9 +119,11 @@ __all__ = [
     "Rate",
     "Reason",
     "ReasonCode",
+    "Review",
     "Role",
     "Run",
     "RunContext",
+    "Scores",
     "SignOff",
     "SimulatedUser",
     "StateChange",

@@ -107,9 +107,13 @@ class Production(UserWritten):
 
 
 class Case(Stored):
-    """A case as it is run: its own expectations first, then those of each rule that applies."""
+    """A case as it is run: its own expectations first, then those of each rule that applies.
 
-    id: str
+    `stimulus` fingerprints all that the agent meets. `surroundings` is the part of it that no other field shows,
+    apart from the fixture's content and the stand-ins.
+    """
+
+    id: Verbatim[str]
     input: Any
     trials: int
     stimulus: Verbatim[str]
@@ -132,6 +136,9 @@ class Case(Stored):
     source: str = ""
     added: str = ""
     approvals: dict[str, Approval] | None = None
+    surroundings: Verbatim[str] = ""
+    fixture_content: Verbatim[str] = ""
+    endorsed_by: str = ""
 
     @property
     def tag_slices(self) -> list[str]:

@@ -6,6 +6,8 @@ from msgspec import UNSET, field
 
 from truebar.types.base import Stored, Verbatim
 from truebar.types.cases import Case
+from truebar.types.failures import PastFailure
+from truebar.types.identity import Dependencies
 from truebar.types.trials import Attempt, Call, CriterionVerdict, Message
 
 
@@ -51,7 +53,10 @@ class Draw(Stored):
 
 
 class Label(Stored):
-    """One rater's verdict on one output, overall or on one criterion, under the rubric with this fingerprint."""
+    """One rater's verdict on one output, overall or on one criterion, under the rubric with this fingerprint.
+
+    If the output is a trial's, `run` made it, and a never-ship label has the `failure` that stays on record.
+    """
 
     case: str
     judge_input: JudgeInput = field(name="exhibit")
@@ -64,6 +69,8 @@ class Label(Stored):
     rubric: Verbatim[str] = ""
     at: Verbatim[str] = ""
     draw: Draw | None = None
+    run: Verbatim[str] = ""
+    failure: PastFailure | None = None
 
 
 class JudgeIdentity(NamedTuple):
@@ -75,12 +82,14 @@ class JudgeIdentity(NamedTuple):
 
 
 class Calibration(Stored):
-    """One judge's answers on the labelled outputs, by `Judgement.key`."""
+    """One judge's answers on the labelled outputs, by `Judgement.key`. `files` are what the judge opened."""
 
     model: str
     at: Verbatim[str]
     answers: dict[str, dict[str, CriterionVerdict]]
     replied: tuple[str, ...] = ()
+    files: Dependencies = {}
+    covers_every_label: bool = True
 
 
 FEWEST_PASSES = 10  # labelled passes that a false-fail rate needs

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from truebar.types.base import Stored, Verbatim, Verdict
+from truebar.types.identity import AgentVersion, Dependencies
 from truebar.types.reasons import Reason
-from truebar.types.runs import AgentVersion
 
 
 class Question(Stored):
@@ -18,7 +18,7 @@ class Question(Stored):
 
 
 class SignOff(Stored):
-    """`agent` is what was on disk, and `suite_agent` fingerprints the suite's own setting, whichever agent ran.
+    """`agent` is the one that ran. For imported trials, it has the files that were there at the signing.
 
     `read_only` lists the tools that counted as reads. It is part of `grading`, and only the suite's code can tell it.
     """
@@ -30,7 +30,6 @@ class SignOff(Stored):
     verdict: Verdict
     pass_rate: float | None
     agent: AgentVersion
-    suite_agent: Verbatim[str]
     set_version: int
     set_fingerprint: Verbatim[str]
     grading: Verbatim[str]
@@ -41,7 +40,10 @@ class SignOff(Stored):
     waived: tuple[Reason, ...] = ()
     reason: str = ""
     notes: tuple[str, ...] = ()
-    read_only: tuple[str, ...] | None = None
+    read_only: tuple[str, ...] = ()
+    clock: float = 0.0
+    set_files: Dependencies = {}
+    pooled: Verbatim[tuple[str, ...]] = ()  # the other full runs that the decision rests on
 
 
 class BridgeRecord(Stored):

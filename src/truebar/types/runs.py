@@ -1,9 +1,11 @@
 """A run: its plan, its context, and how it ended."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from truebar.types.base import Stored, Verbatim, Verdict
 from truebar.types.cases import Case, Coverage, Criterion, Gate, Production
+from truebar.types.failures import Failure, OpenFailure
+from truebar.types.identity import AgentVersion, Dependencies
 from truebar.types.labels import Proof
 from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import Reason
@@ -12,7 +14,8 @@ from truebar.types.reasons import Reason
 class Plan(Stored):
     """What the suite asked of a run. `grading` fingerprints all that a trial's grade depends on.
 
-    `tools` are the stand-ins, and `other_tools` are the names in its rules that are not.
+    `graders` has the parts of that which are no case's own. `tools` are the stand-ins, and `other_tools` are the names
+    in its rules that are not. The cases in `clearing` have more trials, because an earlier agent failed them.
     """
 
     cases: list[Case]
@@ -23,30 +26,26 @@ class Plan(Stored):
     rubric: tuple[Criterion, ...] = ()
     production: Production | None = None
     other_tools: tuple[str, ...] = ()
+    graders: Verbatim[dict[str, str]] = {}
+    clearing: Verbatim[tuple[str, ...]] = ()
+    model_updates: str = ""
 
 
-class AgentVersion(Stored):
-    """The agent's settings, and a fingerprint of each file that may shape it."""
+class Review(Stored):
+    """Who asked for something, who else agreed, and why."""
 
-    name: str
-    fingerprint: Verbatim[str]
-    settings: Any = None
-    files: dict[str, str] = {}
-    imported: bool = False
-
-    def changes_since(self, old: "AgentVersion") -> list[str]:
-        """What makes the two fingerprints differ: the settings first, then the names of files."""
-        changes = []
-        if old.settings != self.settings:
-            changes.append("its settings" if old.name == self.name else f"{old.name} → {self.name}")
-        names = sorted(old.files | self.files)
-        return changes + [name for name in names if old.files.get(name) != self.files.get(name)]
+    by: str
+    reviewer: str
+    reason: str
 
 
 class Baseline(Stored):
     """A promoted run. `counts` has each graded case's (passes, trials); `trials_file` names its trials in `record/`.
 
-    In a run's context, `graded_as` is the regrade that gave the counts, if the grading had changed.
+    It `replaces` the baselines with those files. One that `fills_in` has only cases that the others lack. A `review`
+    let it be worse than the one before, on the cases that `fell`.
+
+    In a run's context, the counts are for today's cases, and `graded_as` is the regrade that gave them, if any.
     """
 
     run: Verbatim[str]
@@ -55,16 +54,25 @@ class Baseline(Stored):
     set_fingerprint: Verbatim[str]
     grading: Verbatim[str]
     trials_file: Verbatim[str]
-    counts: dict[str, tuple[int, int]]
+    counts: Verbatim[dict[str, tuple[int, int]]]
     models: tuple[str, ...] = ()
     rubric: Verbatim[str] = ""
     set_version: int = 0
     suite_file: str = ""
     graded_as: Verbatim[str] = ""
+    replaces: Verbatim[tuple[str, ...]] = ()
+    fills_in: bool = False
+    review: Review | None = None
+    fell: Verbatim[tuple[str, ...]] = ()
+    commit: Verbatim[str] = ""
+    set_files: Dependencies = {}
 
 
 class RunContext(Stored):
-    """All that a verdict rests on besides the plan and the trials."""
+    """All that a verdict rests on besides the plan and the trials.
+
+    `standing` are this agent's failures in other runs, and `to_clear` are other agents' that no run has cleared.
+    """
 
     agent: AgentVersion
     set_fingerprint: Verbatim[str]
@@ -73,6 +81,8 @@ class RunContext(Stored):
     notes: tuple[str, ...] = ()
     judge: Proof | None = None
     baseline: Baseline | None = None
+    standing: tuple[OpenFailure, ...] = ()
+    to_clear: tuple[OpenFailure, ...] = ()
 
 
 class Decision(Stored):
@@ -81,12 +91,16 @@ class Decision(Stored):
 
 
 class Outcome(Stored):
-    """How a run ended. `attempts` counts its stored rows, so that a loss shows."""
+    """How a run ended. `attempts` counts its stored rows, so that a loss shows.
+
+    It `is_plain` if each planned trial has one attempt, and that was graded.
+    """
 
     decision: Decision
     attempts: int
     pass_rate: float | None
     models: tuple[str, ...] = ()
+    is_plain: bool = False
 
 
 class Forecast(Stored):
@@ -101,8 +115,12 @@ class Forecast(Stored):
 class Run(Stored):
     """`chosen_agent` and `trials` are set where the call overrode the suite.
 
-    A regrade is `copied` once it holds every trial of its `parent`. `agent_at_end` is the fingerprint that an
-    agent given as a function had when the run ended, since it may change what it holds as it works.
+    A regrade is `copied` once it holds every trial of its `parent`, and its `root` is the run that made the trials.
+    `agent_at_end` is the fingerprint that an agent given as a function had when the run ended, since it may change
+    what it holds as it works. `clock` is when the trials began, in seconds since 1970.
+
+    `set_files` and `judge_files` are what the suite's own code opened. `cleared` has the keys of the past failures
+    that this run has cleared. `shared` counts the attempts that it had when it was written to the history.
     """
 
     id: Verbatim[str]
@@ -122,9 +140,32 @@ class Run(Stored):
     outcome: Outcome | None = None
     agent_at_end: Verbatim[str] = ""
     notices: tuple[Notice, ...] = ()
+    root: Verbatim[str] = ""
+    clock: float = 0.0
+    commit: Verbatim[str] = ""
+    branch: str = ""
+    by: str = ""
+    tested: AgentVersion | None = None
+    set_files: Dependencies = {}
+    judge_files: Dependencies = {}
+    failures: tuple[Failure, ...] = ()
+    cleared: Verbatim[tuple[str, ...]] = ()
+    shared: int | None = None
+    was_whole: bool = False  # whether the run that made the trials made all that the suite asked for
+
+    @property
+    def origin(self) -> str:
+        return self.root or self.id
 
     def noticed(self, kind: NoticeKind) -> list[Notice]:
         found = [notice for notice in self.notices if notice.kind is kind]
         if kind is NoticeKind.UNTRACKED:  # the first format has them as plain text
             found += (Notice(kind, text) for text in self.untracked)
         return found
+
+
+class Scores(Stored):
+    """A run's results without its trials. Each case has the fingerprint of its grading, and a letter for each trial."""
+
+    run: Run
+    cases: Verbatim[dict[str, tuple[str, str]]] = {}

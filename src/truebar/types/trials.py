@@ -8,6 +8,7 @@ from msgspec import UNSET, field
 from truebar.types.base import Approval, Status, Stored, Verbatim
 from truebar.types.traffic import Exchange, Usage
 
+Blame = Literal["", "agent", "outage"]
 Role = Literal["system", "user", "assistant", "call"]
 
 
@@ -48,6 +49,7 @@ class Call(Stored):
     seconds: float | None = None
     from_traffic: bool = False
     approval: Approval | None = None
+    is_frameworks: bool = False  # a framework's own tool for its output or a hand-off
 
     @property
     def is_uncertain(self) -> bool:
@@ -64,7 +66,11 @@ class StateChange(Stored):
 
 
 class Attempt(Stored):
-    """What the agent did. `calls` and `changes` are None where they were not recorded."""
+    """What the agent did. `calls` and `changes` are None where they were not recorded.
+
+    `blame` says whose an error is, where that is known. `read_state` is whether the agent itself, and not only a
+    stand-in, looked at the state. `recordings` has a fingerprint of each that it was answered from.
+    """
 
     stimulus: Verbatim[str]
     output: Any = UNSET
@@ -79,6 +85,9 @@ class Attempt(Stored):
     imported: bool = False
     exchanges: tuple[Exchange, ...] = ()
     traceback: str = ""
+    blame: Blame = ""
+    read_state: bool = False
+    recordings: Verbatim[dict[str, str]] = {}
 
 
 class CriterionVerdict(Stored):
@@ -150,11 +159,28 @@ class Grade(Stored):
     tools: tuple[str, ...] = ()
     usage: tuple[Usage, ...] = ()
     superseded: bool = False
+    blame: Blame = ""
+
+    @property
+    def is_final(self) -> bool:
+        """Whether another attempt may not take its place."""
+        if self.status != "errored":
+            return True
+        return self.blame == "agent" or self.is_spoilt
+
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether the agent did something wrong before it broke, which no ending could have mended."""
+        broke = self.status == "errored" and self.errors[0].kind == FindingKind.AGENT
+        return broke and bool(self.failures or self.never)
 
 
 class Trial(Stored):
-    case: str
+    """`row` is set where the store already holds the attempt, and says where."""
+
+    case: Verbatim[str]
     number: int
     grade: Grade
     attempt: Attempt
     judgement: Judgement | None = None
+    row: int = 0

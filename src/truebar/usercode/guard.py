@@ -28,7 +28,7 @@ class NoticeBoard:
     """What a run sees that belongs to no one trial. `halted` says why no more trials should start."""
 
     def __init__(self) -> None:
-        self.process = os.getpid()
+        self.is_forked = False
         self.file = Path(tempfile.gettempdir(), f"truebar-{os.urandom(12).hex()}")
         self.halted = ""
         self._notices: dict[NoticeKind, dict[str, Notice]] = {}
@@ -69,9 +69,18 @@ def guarded() -> Iterator[NoticeBoard]:
         board.file.unlink(missing_ok=True)
 
 
+def _note_fork() -> None:
+    for board in _open:
+        board.is_forked = True
+
+
+if hasattr(os, "register_at_fork"):  # asking for the process's id at each call would be a system call
+    os.register_at_fork(after_in_child=_note_fork)
+
+
 def in_a_child() -> bool:
     """Whether this process was started, or forked, by code that a run is running."""
-    return _open[-1].process != os.getpid() if _open else _VARIABLE in os.environ
+    return _open[-1].is_forked if _open else _VARIABLE in os.environ
 
 
 def in_force() -> bool:

@@ -15,10 +15,11 @@ from truebar.suite.model import Suite
 from truebar.suite.reading import SuiteReader
 from truebar.suite.validation import call_patterns, check_functions, named_keys
 from truebar.suite.vocabulary import split_call, tools_in_rules
-from truebar.types import TOOLS_ATTRIBUTE, AgentSettings, Attempt, Plan, Tool
+from truebar.types import TOOLS_ATTRIBUTE, AgentSettings, Attempt, Call, Plan, Tool
 from truebar.usercode.guard import NoticeBoard, guarded
 from truebar.usercode.modules import ModuleLoader
 from truebar.usercode.process import own_environment, room_for_copies
+from truebar.usercode.sightings import Sightings, watching
 from truebar.usercode.tracebacks import place_of
 
 
@@ -34,6 +35,7 @@ class ToolNames(frozenset[str]):
 class LoadedSuite(Suite):
     modules: ModuleLoader
     notices: NoticeBoard
+    sightings: Sightings
     tools: dict[str, Tool]
     checks: dict[str, Callable[..., Any]]
 
@@ -43,10 +45,13 @@ class LoadedSuite(Suite):
 
     @cached_property
     def plan(self) -> Plan:
+        graders = self.graders(self.read_only)
         return Plan(
+            graders=graders,
+            model_updates=self.config.model_updates,
             cases=self.cases,
             gate=self.case_set.gate,
-            grading=self.grading_fingerprint(self.read_only),
+            grading=self.grading_fingerprint(graders),
             coverage=self.config.coverage,
             tools=tuple(self.tools),
             rubric=self.case_set.rubric,
@@ -55,32 +60,45 @@ class LoadedSuite(Suite):
         )
 
     def with_writes_marked(self, attempt: Attempt) -> Attempt:
-        """Which calls write is the suite's to say, and an imported file does not know."""
+        """Which calls write is the suite's to say, as it is now."""
+
+        def writes(call: Call) -> bool:
+            if call.tool in self.read_only:
+                return False
+            if call.from_traffic:
+                return not (self.tools or call.is_frameworks)
+            return call.writes or attempt.imported or call.tool in self.tools
+
         if not attempt.calls:
             return attempt
-        return replace(attempt, calls=tuple(replace(c, writes=c.tool not in self.read_only) for c in attempt.calls))
+        return replace(attempt, calls=tuple(replace(call, writes=writes(call)) for call in attempt.calls))
 
     def read_again(self) -> "LoadedSuite":
         """The suite after its data files have been edited."""
-        return _load(SuiteReader(self.path), self.modules, self.notices)
+        return _load(SuiteReader(self.path), self.modules, self.notices, self.sightings)
 
 
 @contextmanager
 def load_suite(reader: SuiteReader, roots: Iterable[Path] = (), origin: Any = None) -> Iterator[LoadedSuite]:
     """The suite's code may run inside this block. `roots` are more folders to import from."""
-    with own_environment(), guarded() as notices, closing(ModuleLoader(reader.folder, roots, origin)) as modules:
-        suite = _load(reader, modules, notices)
+    with (
+        own_environment(),
+        guarded() as notices,
+        closing(ModuleLoader(reader.folder, roots, origin)) as modules,
+        watching(reader.suite) as sightings,
+    ):
+        suite = _load(reader, modules, notices, sightings)
         with room_for_copies(max((fixture.size for fixture in suite.fixtures.values()), default=0)):
             yield suite
 
 
-def _load(reader: SuiteReader, modules: ModuleLoader, notices: NoticeBoard) -> LoadedSuite:
+def _load(reader: SuiteReader, modules: ModuleLoader, notices: NoticeBoard, sightings: Sightings) -> LoadedSuite:
     tools = _load_tools(reader, modules)
     checks = _load_checks(reader, modules)
     reader.problems.raise_any()
     reader.release()
     data = {field.name: getattr(reader.suite, field.name) for field in dataclasses.fields(Suite)}
-    return LoadedSuite(**data, modules=modules, notices=notices, tools=tools, checks=checks)
+    return LoadedSuite(**data, modules=modules, notices=notices, sightings=sightings, tools=tools, checks=checks)
 
 
 def _load_tools(reader: SuiteReader, modules: ModuleLoader) -> dict[str, Tool]:

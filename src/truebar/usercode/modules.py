@@ -175,6 +175,13 @@ class ModuleLoader:
         files = {name: _file_of(module) for name, module in self._inherited.items() if name != "__main__"}
         return {name: file for name, file in files.items() if file and is_users(file)}
 
+    def inherits_any(self, files: Iterable[Path]) -> bool:
+        """Whether the caller imported one of these, so that what it opened as it was imported went unseen."""
+        held = {
+            os.path.realpath(file) for file in (*self._inherited_files().values(), _file_of(sys.modules["__main__"]))
+        }
+        return not held.isdisjoint(map(str, files))
+
     def _unfit(self, path: Path | None) -> list[str]:
         """The caller's modules that the suite must import for itself. The rest stay, with any patches on them."""
         held = self._inherited_files()

@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
@@ -10,6 +11,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from truebar.errors import TruebarError
+from truebar.identity.imports import is_users
 
 _turn = threading.Lock()
 _has_the_turn = ContextVar("truebar_has_the_turn", default=False)
@@ -93,3 +95,16 @@ def most_open_files(wanted: int) -> int:
             resource.RLIMIT_NOFILE, (wanted if hard == resource.RLIM_INFINITY else min(wanted, hard), hard)
         )
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+@contextmanager
+def as_if_at(top: Path, clone: Path) -> Iterator[None]:
+    """Work in a clone of the repository at `top`: from the same folder of it, and with its modules found first."""
+    before, here = list(sys.path), Path.cwd()
+    inside = [Path(entry).resolve() for entry in before if entry and is_users(entry)]
+    sys.path[:0] = [str(clone / path.relative_to(top)) for path in inside if path.is_relative_to(top)]
+    try:
+        with in_folder(clone / here.relative_to(top) if here.is_relative_to(top) else here):
+            yield
+    finally:
+        sys.path[:] = before

@@ -1,49 +1,65 @@
 """`freeze`, `amend` and `history`: a set changes only under review."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from msgspec.structs import replace
 
-from truebar.curation import versions
 from truebar.curation.edits import Edit, cases_asked_otherwise, replacements_owed
-from truebar.curation.versions import LOCK, Lock, SetVersion
-from truebar.errors import TruebarError
+from truebar.curation.lock import Lock, SetVersion
+from truebar.curation.versions import edits_since, save_version, set_in_force
+from truebar.errors import TruebarError, suggest
+from truebar.gate.standing import is_asked_alike, on_todays_cases
 from truebar.gate.tally import MISSING
 from truebar.reporting.results.runs import RunSummary
 from truebar.reporting.results.versions import AmendResult, FreezeResult, HistoryResult, RegradedRun, VersionSummary
-from truebar.store.record import RecordFolder
-from truebar.store.runs import now, store_if_any
+from truebar.store.record import LOCK, WARNINGS, RecordFolder
+from truebar.store.runs import now
 from truebar.suite.editing import require
 from truebar.suite.model import Suite
 from truebar.suite.reading import read_suite, suite_file
-from truebar.types import Run, StrPath
-from truebar.values import fold
+from truebar.types import Run, Stored, StrPath, Verbatim
 from truebar.wording import count, some
+from truebar.workflows.ledger import Ledger, open_ledger
+from truebar.workflows.locking import adopt, opened_so_far
+from truebar.workflows.past import opened_by_set, past_of
 from truebar.workflows.regrading import grade_again
-from truebar.workflows.run_context import run_context_of
+from truebar.workflows.reviews import review_of
+from truebar.workflows.run_context import context_for_regrade
 from truebar.workflows.session import Session, open_session
-from truebar.workflows.stored_runs import stored_tally, without_regraded
+from truebar.workflows.stored_runs import without_regraded
 
 _RECENT_RUNS = 3
 
 
+class AmendWarning(Stored):
+    """Cases that had just failed when they were edited, kept so that the reviewer's clone is warned too."""
+
+    after: Verbatim[tuple[str, ...]]
+    just_failed: dict[str, str]
+
+
 def freeze(suite: StrPath = ".") -> FreezeResult:
     """Lock the set as version 1. From then on an edit holds the gate until `amend` accepts it."""
-    with open_session(suite) as session, (record := session.record).changing():
-        loaded, lock = session.suite, record.read(LOCK, Lock)
-        if lock is None and ("lock" in loaded.config.requires or record.has(versions.version_file(2))):
+    with open_session(suite) as session, open_ledger(session.suite) as ledger, (record := session.record).changing():
+        loaded, lock, opened = session.suite, Lock(record), opened_so_far(session, ledger)
+        was_frozen = "lock" in loaded.config.requires or any((record.folder / "versions").glob("2[.-]*json"))
+        if lock.missing or (was_frozen and not lock.heads):
             raise TruebarError(
-                f"The set has been frozen before, and record/{LOCK} is missing. Restore it from git. "
-                "To begin a new history, take `lock` out of `requires` and move record/versions/ aside."
+                f"The set has been frozen before, and record/{lock.missing or f'{LOCK}/'} is missing. Restore it from "
+                f"git. To begin a new history, take `lock` out of `requires`, and move record/{LOCK} and "
+                "record/versions aside."
             )
-        if lock is None:
-            versions.save_version(record, loaded, SetVersion(1, now(), loaded.case_set))
+        if not lock.heads:
+            save_version(loaded, lock, SetVersion(1, now(), loaded.case_set), opened)
         # A kill can come between the lock and `requires`, and putting it back needs no review.
         require(loaded.path, "lock")
         loaded.config.requires += ("lock",)
-        if lock and (edits := versions.edits_since(loaded, record, lock)):
+        if lock.heads and (edits := edits_since(loaded, lock, opened)):
             raise TruebarError(f"The set is frozen, with edits pending: {some(map(str, edits))}. Use `truebar amend`.")
-        versions.adopt_additions(record, loaded)
+        adopt(session, ledger)
     return FreezeResult(
-        version=lock.version if lock else 1,
+        version=len(lock.versions) if lock.heads else 1,
         set_fingerprint=loaded.fingerprint,
         cases=len(loaded.case_set.cases),
         suite_file=loaded.path.name,
@@ -51,83 +67,127 @@ def freeze(suite: StrPath = ".") -> FreezeResult:
 
 
 def amend(
-    suite: StrPath = ".", *, by: str = "", reviewer: str = "", reason: str = "", progress: bool = True
+    suite: StrPath = ".",
+    *,
+    by: str = "",
+    reviewer: str = "",
+    reason: str = "",
+    clear: Iterable[str] = (),
+    progress: bool = True,
 ) -> AmendResult:
-    """Show the pending edits. With an author, another person's review and a reason, accept them as a new version."""
-    by, reviewer, reason = (" ".join(text.split()) for text in (by, reviewer, reason))
-    if not (by or reviewer or reason):
-        return _pending(read_suite(suite))[1]
-    if not (by and reviewer and reason):
-        raise TruebarError("To accept the edits, give all of --by, --reviewer and --reason.")
-    if fold(by) == fold(reviewer):
-        raise TruebarError("The reviewer must be someone other than the author. Ask a second person.")
-    with open_session(suite, progress) as session:
-        loaded, record = session.suite, session.record
-        with record.changing():
-            old, pending = _pending(loaded)
+    """Show the pending edits. With an author, another person's review and a reason, accept them as a new version.
+
+    `clear` names cases whose past failures the review sets aside, though the case stays as it is.
+    """
+    clear = [clear] if isinstance(clear, str) else list(clear)
+    if (review := review_of(by, reviewer, reason)) is None:
+        with open_ledger(written := read_suite(suite)) as ledger:
+            lock = _frozen(ledger.record)
+            return _with_warning_kept(_pending(written, ledger, lock, opened_by_set(written, ledger), clear), lock)
+    with open_session(suite, progress) as session, open_ledger(session.suite, create=True) as ledger:
+        loaded, opened = session.suite, opened_so_far(session, ledger)
+        with session.record.changing():
+            lock = _frozen(session.record)
+            pending = _pending(loaded, ledger, lock, opened, clear)
             if not pending.edits:
-                raise TruebarError(f"There is nothing to accept: the set is as version {old.version} left it.")
-            failing = tuple(pending.just_failed)
-            new = SetVersion(old.version + 1, now(), loaded.case_set, by, reviewer, reason, pending.edits, failing)
-            versions.save_version(record, loaded, new)
+                raise TruebarError(f"There is nothing to accept: the set is as version {pending.version} left it.")
+            said = review.by, review.reviewer, review.reason
+            new = SetVersion(
+                pending.version + 1, now(), loaded.case_set, *said, pending.edits, tuple(pending.just_failed)
+            )
+            if not any(edit.part in ("check", "stand-ins") for edit in pending.edits):
+                opened |= dict.fromkeys(lock.opened, "")
+            save_version(loaded, lock, new, opened, _forgiven(session, ledger, pending, clear))
         accepted = replace(pending, accepted=True, version=new.version)
         try:
-            return replace(accepted, regraded=_regrade_since(session, old))
+            return replace(accepted, regraded=_regrade_since(session, ledger, lock))
         except TruebarError as error:  # the amendment stands
             return replace(accepted, why_not_regraded=str(error))
 
 
-def _pending(suite: Suite) -> tuple[SetVersion, AmendResult]:
-    """The version in force, and how the suite differs from it."""
-    record = RecordFolder(suite.folder)
-    if (lock := record.read(LOCK, Lock)) is None:
+def _frozen(record: RecordFolder) -> Lock:
+    if not (lock := Lock(record)).heads:
         raise TruebarError("The set is not frozen, so it can be edited freely. `truebar freeze` locks it.")
-    old, edits = versions.read_version(record, lock.version), versions.edits_since(suite, record, lock)
-    return old, AmendResult(
+    if lock.missing:
+        raise TruebarError(f"record/{lock.missing} is missing. Restore it from git.")
+    return lock
+
+
+def _pending(suite: Suite, ledger: Ledger, lock: Lock, opened: dict[str, str], clear: list[str]) -> AmendResult:
+    """How the suite differs from the version in force."""
+    edits = edits_since(suite, lock, opened)
+    old_cases = suite.resolve(set_in_force(suite, lock)) if edits else suite.cases
+    past = past_of(ledger)
+    failed = {case.id: one for one, case in on_todays_cases(past, old_cases, {})}
+    for case in clear:
+        if case not in failed:
+            raise TruebarError(f"--clear: no failure of `{case}` is on record. {suggest(case, failed)}")
+        edits.append(Edit("past failures of", case, "removed"))
+    moved = cases_asked_otherwise(old_cases, suite.by_id, edits) | set(clear) if edits else set()
+    just_failed = {
+        case: f"in run {one.run}" for case, one in failed.items() if case in moved and one.key not in past.cleared
+    }
+    for warning in ledger.record.entries(WARNINGS, AmendWarning):
+        if not set(warning.after).isdisjoint(head.id for head in lock.heads):
+            just_failed |= {case: failure for case, failure in warning.just_failed.items() if case in moved}
+    return AmendResult(
         edits=edits,
-        just_failed=_just_failed(suite, old, edits) if edits else {},
+        just_failed=just_failed | (_failed_lately(suite, ledger, moved) if moved else {}),
         replacements_owed=replacements_owed(edits),
         accepted=False,
-        version=lock.version,
+        version=len(lock.versions),
         regraded=[],
         why_not_regraded=None,
     )
 
 
-def _just_failed(suite: Suite, old: SetVersion, edits: list[Edit]) -> dict[str, str]:
-    """Cases that failed lately and are now asked something else, by their own edit or by a rule's, or not at all."""
+def _failed_lately(suite: Suite, ledger: Ledger, moved: set[str]) -> dict[str, str]:
     failing = {}
-    with store_if_any(suite.folder) as store:
-        if store is None:
-            return {}
-        moved = cases_asked_otherwise(suite.resolve(old.case_set), suite.by_id, edits)
-        before_edit = [run for run in store.runs() if run.set_fingerprint != suite.fingerprint]
-        for run in before_edit[-_RECENT_RUNS:]:
-            for case, one in stored_tally(store, run).cases.items():
-                if case in moved and (one.failed or one.never_ship):
-                    failing[case] = f"{max(one.failed, one.never_ship)} of {count(one.ran, 'trial')} in run {run.id}"
+    before_edit = [run for run in ledger.runs() if run.set_fingerprint != suite.fingerprint or run.set_version]
+    for run in before_edit[-_RECENT_RUNS:]:
+        for case, (failed, ran) in ledger.store.failures_by_case(ledger.find(run.id), moved).items():
+            failing[case] = f"{failed} of {count(ran, 'trial')} in run {run.id}"
     return failing
 
 
-def _regrade_since(session: Session, old: SetVersion) -> list[RegradedRun]:
+def _with_warning_kept(pending: AmendResult, lock: Lock) -> AmendResult:
+    heads, record = tuple(head.id for head in lock.heads), lock.record
+    kept = {case for one in record.entries(WARNINGS, AmendWarning) if one.after == heads for case in one.just_failed}
+    if pending.just_failed.keys() - kept:
+        with suppress(TruebarError, OSError), record.changing():  # a reviewer's copy may be read-only
+            record.add(WARNINGS, [AmendWarning(heads, pending.just_failed)])
+    return pending
+
+
+def _forgiven(session: Session, ledger: Ledger, pending: AmendResult, clear: list[str]) -> list[str]:
+    """The failures that the reviewer was warned of, and whose rule or input this amendment takes away."""
+    graders = session.suite.plan.graders
+    return [
+        one.key
+        for one, case in on_todays_cases(past_of(ledger), session.suite.cases, graders)
+        if case.id in clear or (case.id in pending.just_failed and not is_asked_alike(one.failure, case, graders))
+    ]
+
+
+def _regrade_since(session: Session, ledger: Ledger, old: Lock) -> list[RegradedRun]:
+    number, fingerprints = len(old.versions), {head.fingerprint for head in old.heads}
+    since = old.read(old.versions[-1]).at
+
     def was_on_old_set(run: Run) -> bool:
-        return run.set_version == old.version or (not run.set_version and run.started >= old.at)
+        is_a_draft = not run.set_version and run.started >= since
+        return run.set_version == number or run.set_fingerprint in fingerprints or is_a_draft
 
     regraded = []
-    with store_if_any(session.suite.folder) as store:
-        if store is None:
-            return []
-        for run in without_regraded([run for run in store.runs() if was_on_old_set(run)]):
-            again = grade_again(session, store, run, run_context_of(session, store, store.run_context(run).agent))
-            regraded.append(RegradedRun(RunSummary.of(run), RunSummary.of(again.run), again.tally.marks[MISSING]))
+    for run in without_regraded([run for run in ledger.store.runs() if was_on_old_set(run)]):
+        again = grade_again(session, ledger, run, context_for_regrade(session, ledger, run))
+        regraded.append(RegradedRun(RunSummary.of(run), RunSummary.of(again.run), again.tally.marks[MISSING]))
     return regraded
 
 
 def history(suite: StrPath = ".") -> HistoryResult:
     """Each version of the set: who changed what, why, and who reviewed it. Retired cases are kept whole."""
-    record = RecordFolder(suite_file(suite).parent)
-    if (lock := record.read(LOCK, Lock)) is None:
+    if not (lock := Lock(RecordFolder(suite_file(suite).parent))).heads:
         raise TruebarError("The set has no history yet. `truebar freeze` makes version 1.")
-    every = [versions.read_version(record, number) for number in range(1, lock.version + 1)]
+    every = [replace(lock.read(entry), version=number) for number, entry in enumerate(lock.versions, 1)]
     owed = replacements_owed([edit for version in every for edit in version.edits])
     return HistoryResult(versions=[VersionSummary.of(version) for version in every], replacements_owed=owed)

@@ -6,8 +6,9 @@ from truebar.curation.audit import Auditor, StoredResults
 from truebar.gate.tally import HELD_OUT
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.curation import AuditResult
+from truebar.store.opening import open_store
 from truebar.store.record import AUDIT
-from truebar.store.runs import RunStore, now, store_if_any
+from truebar.store.runs import RunStore, now
 from truebar.suite.model import Suite
 from truebar.types import AuditRecord, Case, StrPath
 from truebar.values import digest
@@ -21,15 +22,16 @@ def audit(suite: StrPath = ".", *, progress: bool = True) -> AuditResult:
     """Try foils and mutants on each case, and list what got through with the check to add."""
     with open_session(suite) as session, showing_progress("Cases", progress) as update:
         loaded = session.suite
-        with store_if_any(loaded.folder) as store:
-            auditor = Auditor(loaded, _stored_results(loaded, store) if store else StoredResults({}, {}))
+        with open_store(loaded.folder) as store:
+            auditor = Auditor(loaded, _stored_results(loaded, store))
         found = auditor.weaknesses(update)
     for weakness in found:
         if weakness.case and loaded.by_id[weakness.case].holdout:
             weakness.what, weakness.fix = HELD_OUT, "See the case."
     kinds = dict(Counter(weakness.kind for weakness in found))
     kept = AuditRecord(now(), loaded.fingerprint, kinds, auditor.foils, auditor.mutants, len(auditor.unmutated))
-    session.record.replace(AUDIT, kept)
+    with session.record.changing():
+        session.record.add(AUDIT, [kept])
     return AuditResult(
         sound=not found,
         cases=len(loaded.cases),
@@ -59,5 +61,5 @@ def _stored_results(suite: Suite, store: RunStore) -> StoredResults:
                 results.counts[case] = passes + int(grade.status == "passed"), trials + 1
             if case in wanted and grade.status == "passed":
                 first_passes.setdefault(case, number)
-        results.passing.update(store.attempts_at(run, first_passes))
+        results.passing.update({trial.case: trial.attempt for trial in store.trials(run, numbers=first_passes)})
     return results

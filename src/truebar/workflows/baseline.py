@@ -1,108 +1,87 @@
-"""`baseline`: promoting a run, and holding later runs against it."""
-
-from contextlib import suppress
+"""The baseline as today's suite grades it."""
 
 from msgspec.structs import replace
 
-from truebar.curation.versions import adopt_additions
-from truebar.errors import TruebarError
-from truebar.gate.judged import models_of
-from truebar.gate.promotion import baseline_holds, counts_on, promotion_obstacle
-from truebar.gate.tally import ERRORED
-from truebar.reporting.results.base import Interval
-from truebar.reporting.results.runs import BaselineResult
-from truebar.store.baselines import BASELINE, packed_trials, restore_baseline, save_baseline
-from truebar.store.record import RecordFolder
-from truebar.store.runs import RunStore, now, open_store
-from truebar.suite.editing import require
+from truebar.gate.promotion import baseline_holds, best_first, counts_on
+from truebar.stats.intervals import Count
+from truebar.store.baselines import baselines_in_force, packed_trials, restore_baseline
+from truebar.store.record import BASELINES, RecordFolder
+from truebar.suite.keys import successors
 from truebar.suite.model import Suite
-from truebar.types import Baseline, Reason, ReasonCode, Run, RunContext, StrPath
+from truebar.types import Baseline, Reason, ReasonCode, Run, RunContext
 from truebar.values import digest
+from truebar.workflows.ledger import Ledger
 from truebar.workflows.regrading import grade_again
-from truebar.workflows.session import Session, open_session
-from truebar.workflows.stored_runs import stored_evaluation, stored_tally
+from truebar.workflows.session import Session
+from truebar.workflows.stored_runs import stored_tally
 
 
-def baseline(run: str | None = None, *, suite: StrPath = ".") -> BaselineResult:
-    """Make a complete run without errors the one that later runs must not be worse than."""
-    with open_session(suite) as session, open_store(session.suite.folder) as store:
-        loaded, record = session.suite, session.record
-        evaluation = stored_evaluation(store, store.find(run))
-        if obstacle := promotion_obstacle(evaluation, loaded.cases):
-            raise TruebarError(f"Run {evaluation.run.id} cannot be the baseline: {obstacle}")
-        promoted = Baseline(
-            run=evaluation.run.id,
-            promoted=now(),
-            agent=evaluation.run_context.agent,
-            set_fingerprint=evaluation.run.set_fingerprint,
-            grading=evaluation.plan.grading,
-            trials_file="",
-            counts={one.case.id: (one.passed, one.ran) for one in evaluation.tally.graded},
-            models=tuple(models_of(evaluation.tally, "agent")),
-            rubric=digest(evaluation.plan.rubric),
-            set_version=evaluation.run.set_version,
-            suite_file=loaded.path.name,
-        )
-        with record.changing():
-            _refuse_anothers(record, promoted.suite_file)
-            save_baseline(record, store, evaluation.run, promoted)
-            require(loaded.path, "baseline")
-            loaded.config.requires += ("baseline",)
-            adopt_additions(record, loaded)
-    pass_rate = Interval.of(evaluation.summary.pass_rate)
-    return BaselineResult(run=promoted.run, pass_rate=pass_rate, evaluation=evaluation, suite_file=loaded.path.name)
+def _is_graded_as_today(session: Session, promoted: Baseline) -> bool:
+    return promoted.grading == session.suite.plan.grading and not session.suite.workspace.changed(promoted.set_files)
 
 
-def _refuse_anothers(record: RecordFolder, suite_file: str) -> None:
-    earlier = None
-    with suppress(TruebarError):  # promoting is how a damaged one is mended
-        earlier = record.read(BASELINE, Baseline)
-    if earlier and earlier.suite_file != suite_file and (record.folder.parent / earlier.suite_file).is_file():
-        raise TruebarError(
-            f"record/ holds the baseline of {earlier.suite_file}. Give {suite_file} a folder of its own."
-        )
-
-
-def baseline_run(session: Session, store: RunStore, promoted: Baseline) -> Run:
+def baseline_run(session: Session, ledger: Ledger, promoted: Baseline) -> Run:
     """The baseline's trials as graded by today's suite."""
-    source = restore_baseline(session.record, store, promoted)
-    grading = session.suite.plan.grading
-    if promoted.grading == grading:
-        return source
-    name = f"{source.id}-as-{grading[:8]}"
+    source = restore_baseline(session.record, ledger.store, promoted)
+    return source if _is_graded_as_today(session, promoted) else graded_as_today(session, ledger, source)
+
+
+def graded_as_today(session: Session, ledger: Ledger, source: Run) -> Run:
+    """A regrade that is in no list, and is made once for each way of grading."""
+    store, suite = ledger.store, session.suite
+    files = suite.workspace.hashes(source.set_files | source.judge_files)
+    name = f"{source.id}-as-{digest([suite.plan.grading, files])[:8]}"
     attempt = 1
     while earlier := store.get(f"{name}-{attempt}"):
-        if earlier.copied and not stored_tally(store, earlier).marks[ERRORED]:
+        if earlier.copied and not store.survey(earlier)[1]:
             return earlier
         if earlier.copied:
             source = earlier  # keep the verdicts already paid for
         attempt += 1
-    run_context = RunContext(promoted.agent, session.suite.fingerprint)
-    return grade_again(session, store, source, run_context, unlisted_as=f"{name}-{attempt}").run
+    run_context = RunContext(source.tested or store.run_context(source).agent, suite.fingerprint)
+    return grade_again(session, ledger, source, run_context, unlisted_as=f"{name}-{attempt}").run
 
 
-def promoted_baseline(suite: Suite, record: RecordFolder) -> tuple[Baseline | None, list[Reason]]:
-    """The baseline on record, or the hold that its loss brings."""
-    promoted = record.read(BASELINE, Baseline)
-    if promoted is None or not record.has(promoted.trials_file):
-        if promoted is None and "baseline" not in suite.config.requires:
-            return None, []
-        seen = f"The suite needs a baseline, and record/{promoted.trials_file if promoted else BASELINE} is missing."
-        return None, [
-            Reason(ReasonCode.MISSING_RECORD, seen, "Restore it from git, or promote a run with `truebar baseline`.")
-        ]
-    packed_trials(record, promoted)
-    return promoted, []
+def promoted_baselines(suite: Suite, record: RecordFolder) -> tuple[list[Baseline], list[Reason]]:
+    """The baselines in force, or the hold that their loss brings."""
+    in_force = baselines_in_force(record)
+    lost = [one.trials_file for one in in_force if not record.has(one.trials_file)]
+    if lost or (not in_force and "baseline" in suite.config.requires):
+        seen = f"The suite needs a baseline, and record/{lost[0] if lost else f'{BASELINES}/'} is missing."
+        step = "Restore it from git, or promote a run with `truebar baseline`."
+        return [], [Reason(ReasonCode.MISSING_RECORD, seen, step)]
+    for promoted in in_force:
+        packed_trials(record, promoted)
+    return in_force, []
 
 
-def baseline_for(session: Session, store: RunStore) -> tuple[Baseline | None, list[Reason]]:
+def baseline_for(session: Session, ledger: Ledger) -> tuple[Baseline | None, list[Reason]]:
     """The baseline's scores on today's cases, and why they may not be enough."""
     suite = session.suite
-    promoted, lost = promoted_baseline(suite, session.record)
-    if promoted is None:
+    in_force, lost = promoted_baselines(suite, session.record)
+    if not in_force:
         return None, lost
-    if promoted.grading != suite.plan.grading:
-        regraded = baseline_run(session, store, promoted)
-        counts = counts_on(suite.cases, stored_tally(store, regraded))
-        promoted = replace(promoted, counts=counts, graded_as=regraded.id)
-    return promoted, baseline_holds(suite.cases, promoted)
+    counted = best_first([_counted(session, ledger, promoted) for promoted in in_force])
+    counts = {case: result for _, results in reversed(counted) for case, result in results.items()}
+    merged = replace(counted[0][0], counts=counts)
+    lacks_some = any(not case.regression and case.id not in counts for case in suite.cases)
+    return merged, baseline_holds(suite.cases, merged, as_promoted(session, ledger, in_force) if lacks_some else ())
+
+
+def _counted(session: Session, ledger: Ledger, promoted: Baseline) -> tuple[Baseline, dict[str, Count]]:
+    if _is_graded_as_today(session, promoted):
+        return promoted, promoted.counts
+    regraded = baseline_run(session, ledger, promoted)
+    return replace(promoted, graded_as=regraded.id), counts_on(
+        session.suite.cases, stored_tally(ledger.store, regraded)
+    )
+
+
+def as_promoted(session: Session, ledger: Ledger, in_force: list[Baseline]) -> dict[str, Count]:
+    """By today's ids, the results that the baselines had when they were promoted, whatever has been edited since."""
+    found: dict[str, Count] = {}
+    for promoted in in_force:
+        plan = ledger.store.plan(restore_baseline(session.record, ledger.store, promoted))
+        today = successors(plan.cases, session.suite.cases)
+        found |= {today[case].id: result for case, result in promoted.counts.items() if case in today}
+    return found

@@ -12,11 +12,14 @@ from truebar.judge.labels import Columns, LabelRow, read_labels
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.calibration import CalibrateResult
 from truebar.runner.gathering import gather
+from truebar.store.opening import open_store
 from truebar.store.record import LABELS, RecordFolder
-from truebar.store.runs import now, store_if_any
+from truebar.store.runs import now
+from truebar.suite.keys import question_of
 from truebar.suite.reading import read_config, suite_file
-from truebar.types import Attempt, CriterionVerdict, Gate, JudgeInput, Label, StrPath
+from truebar.types import Attempt, CriterionVerdict, Gate, JudgeInput, Label, Run, StrPath, Trial
 from truebar.values import as_text, fold
+from truebar.workflows.past import labelled_failure
 from truebar.workflows.proof import keep_judgements, stored_labels
 from truebar.workflows.session import Session, open_session
 
@@ -44,13 +47,16 @@ def calibrate(
         )
         with showing_progress("Judging", progress) as update:
             judgements = gather(judge.grade, judge_inputs, session.suite.config.concurrency, judge.model.close, update)
-        keep_judgements(judge, record, judgements, afresh=True)
+        keep_judgements(
+            judge, record, judgements, judge.workspace.hashes(session.suite.sightings.names("judge")), afresh=True
+        )
         items, stored = stored_labels(judge, record)
         proof = proof_of(judge.identity, items, stored, session.suite.case_set.gate)
     errors = [judgement.error for judgement in judgements if judgement.error]
     if errors and not proof.doubts:  # the earlier proof stands on record, but this calibration has not renewed it
         proof.doubts = (f"{len(errors):,} of its answers broke this time, so the figures are partly from before",)
-    return CalibrateResult.of(items, session.suite.case_set.gate, proof, errors)
+    held_out = {case.id for case in session.suite.cases if case.holdout}
+    return CalibrateResult.of(items, session.suite.case_set.gate, proof, errors).without_details_of(held_out)
 
 
 def add_labels(record: RecordFolder, labels: list[Label]) -> None:
@@ -62,23 +68,30 @@ def add_labels(record: RecordFolder, labels: list[Label]) -> None:
     if not labels:
         return
     with record.changing():
-        known = {content(label): label for label in record.read_lines(LABELS, Label)}
+        known = {content(label): label for label in record.entries(LABELS, Label)}
         pairs = [(label, known.get(content(label))) for label in labels]
-        if any(not old or replace(label, at=old.at, rubric=old.rubric) != old for label, old in pairs):
-            record.append(LABELS, [label for label, old in pairs if not old or replace(label, at=old.at) != old])
+        if any(not old or _undated(replace(label, rubric=old.rubric)) != _undated(old) for label, old in pairs):
+            record.add(LABELS, [label for label, old in pairs if not old or _undated(label) != _undated(old)])
+
+
+def _undated(label: Label) -> Label:
+    return replace(label, at="", failure=None)
 
 
 def _labels(session: Session, judge: Judge, rows: list[LabelRow]) -> list[Label]:
     problems, labels, cases = Problems(), [], session.suite.by_id
-    attempts = _stored_attempts(session, rows)
+    reported = session.suite.held_out_ids
+    run, trials = _stored_trials(session, rows)
     said: dict[tuple[str, str, str], LabelRow] = {}
     for row in rows:
+        row = row._replace(case=reported.get(row.case, row.case))
         if row.case not in cases:
             problems.add(row.where, f"the suite has no case `{row.case}`. {suggest(row.case, cases)}")
             if len(problems) > 100:
                 break
             continue
-        attempt = attempts.get((row.case, row.trial, as_text(row.output))) or Attempt("", row.output, calls=row.calls)
+        trial = trials.get((row.case, row.trial, as_text(row.output)))
+        attempt = trial.attempt if trial and row.trial else Attempt("", row.output, calls=row.calls)
         judge_input = JudgeInput.of(cases[row.case], attempt)
         asked = {fold(key): key for key in judge.questions(judge_input)}
         if not asked or (row.criterion and fold(row.criterion) not in asked):
@@ -87,6 +100,10 @@ def _labels(session: Session, judge: Judge, rows: list[LabelRow]) -> list[Label]
             problems.add(row.where, f"the judge is not asked {what} about `{row.case}`. {hint}")
             continue
         label = _label(row, judge_input, criterion=asked.get(fold(row.criterion), ""), rubric=judge.rubric_fingerprint)
+        if run and trial:
+            case = cases[row.case]
+            label.run = run.id if row.trial or row.never_ship else ""
+            label.failure = labelled_failure(run, question_of(case), case.stimulus, trial.number, label)
         first = said.setdefault((output_key(label), fold(label.rater), label.criterion), row)
         if (first.passed, first.never_ship) != (row.passed, row.never_ship):
             problems.add(row.where, f"{first.where} labels this output otherwise. Keep one, or name each `rater`.")
@@ -101,15 +118,17 @@ def _label(row: LabelRow, judge_input: JudgeInput, criterion: str, rubric: str =
     )
 
 
-def _stored_attempts(session: Session, rows: list[LabelRow]) -> dict[tuple[str, int, str], Attempt]:
-    """A label that names a trial of the latest run is judged with that trial's calls."""
-    wanted = {(row.case, row.trial) for row in rows if row.trial}
-    with store_if_any(session.suite.folder) as store:
-        if not wanted or store is None:
-            return {}
-        named = store.trials(store.find(), {case for case, _ in wanted})
-        trials = (trial for trial in named if (trial.case, trial.number) in wanted)
-        return {(t.case, t.number, as_text(t.attempt.output)): t.attempt for t in trials if not t.attempt.error}
+def _stored_trials(session: Session, rows: list[LabelRow]) -> tuple[Run | None, dict[tuple[str, int, str], Trial]]:
+    """The latest run, and its trials by case, number and output; under the number 0, by case and output alone.
+
+    A label that names one is judged with its calls, and a never-ship label on what the agent really said stays.
+    """
+    wanted = {row.case for row in rows if row.trial or row.never_ship}
+    with open_store(session.suite.folder) as store:
+        if not (wanted and (runs := store.runs())):
+            return None, {}
+        trials = [trial for trial in store.trials(runs[-1], wanted) if not trial.attempt.error]
+    return runs[-1], {(t.case, n, as_text(t.attempt.output)): t for t in reversed(trials) for n in (t.number, 0)}
 
 
 def _measure_recorded(rows: list[LabelRow]) -> CalibrateResult:

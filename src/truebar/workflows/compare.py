@@ -8,12 +8,11 @@ from truebar.judge.pairwise import PairwiseVerdict, compare_pair
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.comparison import CompareResult
 from truebar.runner.gathering import gather
-from truebar.store.baselines import BASELINE, restore_baseline
-from truebar.store.record import RecordFolder
-from truebar.store.runs import RunStore, open_store
-from truebar.suite.reading import suite_file
-from truebar.types import Baseline, JudgeInput, Run, StrPath
+from truebar.store.baselines import baselines_in_force, restore_baseline
+from truebar.store.runs import RunStore
+from truebar.types import JudgeInput, Run, StrPath
 from truebar.workflows.baseline import baseline_run
+from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.session import open_session
 from truebar.workflows.stored_runs import stored_evaluation
 
@@ -33,9 +32,10 @@ def compare(
     """
     if pairs < 1:
         raise TruebarError(f"--pairs must be at least 1, but it is {pairs}.")
-    with open_store(suite_file(suite).parent) as store:
-        old = stored_evaluation(store, _find(store, suite, a, other=b, progress=progress))
-        new = stored_evaluation(store, _find(store, suite, b, other=a, progress=progress))
+    with open_ledger(suite) as ledger:
+        store = ledger.store
+        old = stored_evaluation(store, _find(ledger, suite, a, other=b, progress=progress))
+        new = stored_evaluation(store, _find(ledger, suite, b, other=a, progress=progress))
         if (found := compare_tallies(old.tally, new.tally)) is None:
             why = "; ".join(f"{len(ids):,} {why}" for why, ids in pair_up(old.tally, new.tally)[1].items())
             raise TruebarError(f"The runs share no case that can be compared: {why}. Run both on the same set.")
@@ -44,16 +44,18 @@ def compare(
     return CompareResult.of(old, new, found, verdicts)
 
 
-def _find(store: RunStore, suite: StrPath, name: str, other: str, progress: bool) -> Run:
+def _find(ledger: Ledger, suite: StrPath, name: str, other: str, progress: bool) -> Run:
     if name != "baseline":
-        return store.find(name)
-    record = RecordFolder(store.suite_folder)
-    if (promoted := record.read(BASELINE, Baseline)) is None:
+        return ledger.find(name)
+    if not (in_force := [one for one in baselines_in_force(ledger.record) if not one.fills_in]):
         raise TruebarError("There is no baseline. Promote a run with `truebar baseline`, or name two runs.")
-    if other == "baseline" or store.plan(store.find(other)).grading == promoted.grading:
-        return restore_baseline(record, store, promoted)
+    against = None if other == "baseline" else ledger.find(other)
+    used = ledger.store.run_context(against).baseline if against else None
+    promoted = next((one for one in in_force if used and one.run == used.run), in_force[-1])
+    if against is None or ledger.store.plan(against).grading == promoted.grading:
+        return restore_baseline(ledger.record, ledger.store, promoted)
     with open_session(suite, progress) as session:  # the two were graded by other rules
-        return baseline_run(session, store, promoted)
+        return baseline_run(session, ledger, promoted)
 
 
 def _pairwise_verdicts(

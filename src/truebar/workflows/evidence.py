@@ -4,22 +4,23 @@ from truebar.gate.comparison import compare_tallies
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.store.baselines import restore_baseline
-from truebar.store.record import AUDIT, BRIDGES, MIX, SIGN_OFFS, RecordFolder
-from truebar.store.runs import RunStore
-from truebar.types import AuditRecord, BridgeRecord, ProductionMix, SignOff
+from truebar.store.record import AUDIT, BASELINES, BRIDGES, MIX, SIGN_OFFS
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, SignOff
+from truebar.workflows.ledger import Ledger
 from truebar.workflows.stored_runs import stored_tally
 
 
-def evidence_of(store: RunStore, evaluation: Evaluation) -> ReleaseEvidence:
-    record, runs = RecordFolder(store.suite_folder), store.runs()
+def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
+    store, record, runs = ledger.store, ledger.record, ledger.runs()
     ids = [run.id for run in runs]
     evidence = ReleaseEvidence(
         evaluation,
         history=runs[: ids.index(evaluation.run.id) + 1] if evaluation.run.id in ids else [],
-        sign_offs=record.read_lines(SIGN_OFFS, SignOff),
-        bridges=record.read_lines(BRIDGES, BridgeRecord),
-        audit=record.read(AUDIT, AuditRecord),
-        mix=record.read(MIX, ProductionMix),
+        sign_offs=record.entries(SIGN_OFFS, SignOff),
+        bridges=record.entries(BRIDGES, BridgeRecord),
+        audit=record.latest(AUDIT, AuditRecord),
+        baselines=record.entries(BASELINES, Baseline),
+        mix=record.latest(MIX, ProductionMix),
     )
     if not (baseline := evaluation.run_context.baseline):
         return evidence

@@ -1,13 +1,16 @@
 """`import`: a run from trials recorded elsewhere."""
 
 import tempfile
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from truebar import redaction
+from truebar import limits, redaction
 from truebar.errors import Problems, TruebarError, suggest
+from truebar.files.documents import json_lines
 from truebar.files.text import display_path
 from truebar.files.writing import as_yaml, write_whole
 from truebar.gate.tally import Tally
@@ -15,14 +18,17 @@ from truebar.importers.base import ImportedTrial
 from truebar.importers.formats import Spool, assign_cases, draft_suite
 from truebar.reporting.results.report import Report
 from truebar.runner.schedule import FixedSchedule, Job
-from truebar.store.runs import open_store
+from truebar.store.archives import is_archive_header
 from truebar.suite.cases import DRAFT
+from truebar.suite.keys import question_of
 from truebar.suite.model import Suite
 from truebar.suite.reading import suite_file
-from truebar.types import AgentVersion, StrPath
+from truebar.types import AgentVersion, Case, StrPath
 from truebar.values import digest, storable
 from truebar.wording import count
-from truebar.workflows.execution import begin_run, execute, planned
+from truebar.workflows.execution import Execution, begin_run, planned
+from truebar.workflows.export import import_export
+from truebar.workflows.ledger import open_ledger
 from truebar.workflows.run_context import run_context_of
 from truebar.workflows.session import open_session
 
@@ -40,26 +46,50 @@ def import_run(
 
     A trial that names no case goes to `case`, or else to the case that has its input.
     """
+    if format == "truebar" and _is_an_export(Path(file)):
+        return import_export(Path(file), suite)
     with tempfile.TemporaryFile() as scratch:
         spool = Spool(Path(file), format, scratch)
         if not (path := suite_file(suite)).exists():
             assign_cases(spool.trials, None, case)
             _write_suite(path, spool, keep_verdicts)
-        with open_session(suite, progress) as session, open_store(session.suite.folder, create=True) as store:
+        with open_session(suite, progress) as session, open_ledger(session.suite, create=True) as ledger:
             assign_cases(spool.trials, session.suite.cases, case)
             made = [trial for trial in spool.trials if trial.attempt]
             _validate(session.suite, made, keep_verdicts)
-            plan = planned(session.suite, 0, {t.case: t.number for t in sorted(spool.trials, key=lambda t: t.number)})
+            last = {trial.case: trial.number for trial in sorted(spool.trials, key=lambda trial: trial.number)}
+            followers = _followers(session.suite.cases, last.keys())
+            plan = planned(session.suite, 0, last | {one: last[case] for case in followers for one in followers[case]})
             cases, name = {one.id: one for one in plan.cases}, storable(Path(file).name)
             jobs = (
-                Job(cases[trial.case], trial.number, replace(attempt, stimulus=cases[trial.case].stimulus))
+                Job(cases[case], trial.number, replace(attempt, stimulus=cases[case].stimulus))
                 for trial, attempt in spool.attempts()
+                for case in (trial.case, *followers.get(trial.case, ()))
             )
             agent = AgentVersion(name, spool.fingerprint, {"imported": name}, imported=True)
-            run_context = run_context_of(session, store, agent)
-            run = begin_run(session, store, "import", plan, run_context)
-            evaluation = execute(session, store, run, run_context, Tally(plan), FixedSchedule(jobs), total=len(made))
+            run_context = run_context_of(session, ledger, agent)
+            run = begin_run(session, ledger.store, "import", plan, run_context)
+            execution = Execution(session, ledger, run, run_context, Tally(plan))
+            evaluation = execution.carry_out(FixedSchedule(jobs), total=len(made))
             return Report.of(evaluation, session.suite.folder)
+
+
+def _is_an_export(file: Path) -> bool:
+    """Its first line is a run, where a file of trials has a trial."""
+    with suppress(TruebarError):
+        return is_archive_header(next(json_lines(file, limits.IMPORT_BYTES), (0, None))[1])
+    return False
+
+
+def _followers(cases: list[Case], in_the_file: Collection[str]) -> dict[str, list[str]]:
+    """An incident that was made from a case asks the same, so that case's trials are its trials too."""
+    incidents = [case for case in cases if case.regression and case.id not in in_the_file]
+    sources = {question_of(case): case.id for case in reversed(cases) if incidents and case.id in in_the_file}
+    followers: dict[str, list[str]] = {}
+    for incident in incidents:
+        if source := sources.get(question_of(incident)):
+            followers.setdefault(source, []).append(incident.id)
+    return followers
 
 
 def _write_suite(path: Path, spool: Spool, keep_verdicts: bool) -> None:

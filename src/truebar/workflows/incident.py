@@ -1,5 +1,6 @@
 """`incident`: what went wrong once becomes a permanent case."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,6 @@ import msgspec
 from msgspec.structs import replace
 
 from truebar import redaction
-from truebar.curation.versions import adopt_additions
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files import yaml12
 from truebar.files.documents import read_document
@@ -17,7 +17,7 @@ from truebar.grading.grader import grade
 from truebar.importers.base import attempt_of
 from truebar.importers.transcripts import read_messages
 from truebar.reporting.results.curation import IncidentResult
-from truebar.store.runs import now, open_store
+from truebar.store.runs import now
 from truebar.suite import fixtures
 from truebar.suite.cases import case_file, id_from_content
 from truebar.suite.editing import set_key, with_case_added
@@ -27,6 +27,8 @@ from truebar.types import Attempt, StrPath
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import as_data
 from truebar.wording import count
+from truebar.workflows.ledger import Ledger, open_ledger
+from truebar.workflows.locking import adopt
 from truebar.workflows.session import Session, open_session
 
 
@@ -48,9 +50,9 @@ def incident(
     """
     if not why.strip():
         raise TruebarError("Say what went wrong with --why. It is what keeps the case from being deleted later.")
-    with open_session(suite) as session, (record := session.record).changing():
+    with open_session(suite) as session, open_ledger(session.suite) as ledger, session.record.changing():
         if str(source) in session.suite.by_id:
-            case, attempt, state = _from_trial(session, str(source), run, trial)
+            case, attempt, state = _from_trial(session, ledger, str(source), run, trial)
         elif Path(source).is_file():
             case, attempt, state = _from_transcript(Path(source))
         else:
@@ -67,7 +69,7 @@ def incident(
         if case["id"] in session.suite.by_id:
             raise TruebarError(f"The suite already has a case `{case['id']}`. Give another with --id.")
         file, after = _add(session.suite, case, state)
-        adopt_additions(record, after)
+        adopt(dataclasses.replace(session, suite=after), ledger)
         added = after.by_id[case["id"]]
         result = grade(after, replace(added, criteria=()), after.with_writes_marked(attempt))
     findings = result.never + result.failures
@@ -81,19 +83,17 @@ def incident(
 
 
 def _from_trial(
-    session: Session, name: str, run_id: str | None, number: int | None
+    session: Session, ledger: Ledger, name: str, run_id: str | None, number: int | None
 ) -> tuple[dict[str, Any], Attempt, Any]:
     suite = session.suite
-    with open_store(suite.folder) as store:
-        run = store.find(run_id)
-        trials = [trial for trial in store.trials(run, [name]) if trial.grade.never or trial.grade.status == "failed"]
+    run = ledger.find(run_id)
+    trials = [one for one in ledger.store.trials(run, [name]) if one.grade.never or one.grade.status == "failed"]
     if not (chosen := [trial for trial in trials if number in (None, trial.number)]):
         raise TruebarError(f"No such trial: `{name}` has {count(len(trials), 'failure')} in run {run.id}. See --run.")
     trial, case = min(chosen, key=lambda one: (not one.grade.never, one.number)), suite.by_id[name]
-    if trial.attempt.stimulus != case.stimulus:
+    if not any((one.id, one.stimulus) == (name, case.stimulus) for one in ledger.store.plan(run).cases):
         raise TruebarError(f"`{name}` has been given another input, fixture or tools since run {run.id}. Run it again.")
-    written = (suite.case_set.cases | suite.case_set.regressions)[name]
-    drafted = as_data(replace(written, steps=None, min_pass_rate=None, holdout=False))
+    drafted = as_data(replace(suite.written[name], id=name, steps=None, min_pass_rate=None, holdout=False))
     drafted["source"] = f"incident: trial {trial.number} of {name} in run {run.id}, by {run.agent}"
     return drafted, trial.attempt, suite.fixture(case).data if case.fixture else None
 

@@ -21,10 +21,13 @@ from truebar.labelling.spot_checks import SpotCheck, SpotCheckItem
 from truebar.reporting.progress import announce
 from truebar.reporting.results.calibration import LabelResult
 from truebar.store.record import LABELS, RecordFolder
-from truebar.store.runs import now, open_store, store_if_any
+from truebar.store.runs import note_written, now
+from truebar.suite.keys import question_of
 from truebar.suite.reading import read_suite
 from truebar.types import Draw, JudgeInput, Label, StrPath
-from truebar.workflows.proof import keep_judgements
+from truebar.workflows.ledger import open_ledger
+from truebar.workflows.past import labelled_failure
+from truebar.workflows.proof import keep_judgements, stored_calibration
 
 _FOLDER = "samples"
 
@@ -64,6 +67,7 @@ def label(
         labelling = _label_session(judge, record, _sample_for(judge, record, run, rater, size, sample), rater)
     if sheet:
         write_whole(Path(sheet), sheets.sheet_of(labelling.spot_check))
+        note_written(written.folder, [Path(sheet)])
     elif not from_sheet:
         _serve(labelling, port, browser)
     return replace(labelling.result(), sheet=str(sheet) if sheet else None, saved=saved)
@@ -84,15 +88,23 @@ def _serve(labelling: LabelSession, port: int, browser: bool) -> None:
 
 
 def _label_session(judge: JudgeSpec, record: RecordFolder, sample: SpotCheck, rater: str) -> LabelSession:
+    run = sample.made_by
+
     def save(labels: list[Label]) -> None:
         # The judge has already answered on these, so each label counts for or against it at once.
-        labelled = {(label.case, label.trial) for label in labels}
+        items = {(item.case, item.trial): item for item in sample.items}
+        for label in labels:
+            item, label.run = items[label.case, label.trial], sample.run
+            if run:
+                label.failure = labelled_failure(run, item.question, item.stimulus, item.trial, label)
         with record.changing():
-            record.append(LABELS, labels)
-        judgements = [item.judgement for item in sample.items if (item.case, item.trial) in labelled]
-        keep_judgements(judge, record, judgements, afresh=False)
+            record.add(LABELS, labels)
+        known = stored_calibration(judge, record)
+        if known is None or any(items[label.case, label.trial].judgement.key not in known.answers for label in labels):
+            judgements = [item.judgement for item in sample.items]
+            keep_judgements(judge, record, judgements, run.judge_files if run else {}, afresh=False)
 
-    return LabelSession(sample, rater.strip(), judge.rubric_fingerprint, lambda: record.read_lines(LABELS, Label), save)
+    return LabelSession(sample, rater.strip(), judge.rubric_fingerprint, lambda: record.entries(LABELS, Label), save)
 
 
 def _stored(record: RecordFolder) -> list[SpotCheck]:
@@ -112,9 +124,9 @@ def _sample_for(judge: JudgeSpec, record: RecordFolder, run: str | None, rater: 
     if name not in ("", "new"):
         return _named(judge, record, name)
     stored = [sample for sample in _stored(record) if sample.judge == judge.fingerprint]
-    with store_if_any(record.folder.parent) as store:
-        if store:
-            run = store.find(run).id
+    with open_ledger(record.folder.parent) as ledger:
+        if run or ledger.store.runs():
+            run = ledger.find(run).id
             stored = [sample for sample in stored if sample.run == run]
     unfinished = [sample for sample in stored if _label_session(judge, record, sample, rater).left()]
     return unfinished[-1] if unfinished and not name else _draw(judge, record, run, size, stored)
@@ -122,8 +134,8 @@ def _sample_for(judge: JudgeSpec, record: RecordFolder, run: str | None, rater: 
 
 def _draw(judge: JudgeSpec, record: RecordFolder, run_id: str | None, size: int, earlier: list[SpotCheck]) -> SpotCheck:
     name = f"s{now()[:10].replace('-', '')}-{os.urandom(2).hex()}"
-    with open_store(record.folder.parent) as store:
-        run = store.find(run_id)
+    with open_ledger(record.folder.parent) as ledger:
+        store, run = ledger.store, ledger.find(run_id)
         plan, proof = store.plan(run), store.run_context(run).judge
         if proof is None or proof.fingerprint != judge.fingerprint:
             raise TruebarError(f"Run {run.id} was not graded by today's judge and rubric. Use `truebar regrade` first.")
@@ -149,7 +161,9 @@ def _draw(judge: JudgeSpec, record: RecordFolder, run_id: str | None, size: int,
             len(among[verdict]),
             is_judges_call(found[slot].grade),
         )
-        items.append(SpotCheckItem(*slot, judge_input, judge.questions(judge_input), judgement, how))
-    sample = SpotCheck(name, now(), run.id, judge.fingerprint, items)
-    record.replace(f"{_FOLDER}/{name}.json", sample)
+        asked = question_of(cases[slot[0]]), cases[slot[0]].stimulus
+        items.append(SpotCheckItem(*slot, judge_input, judge.questions(judge_input), judgement, how, *asked))
+    sample = SpotCheck(name, now(), run.id, judge.fingerprint, items, replace(run, notices=(), outcome=None))
+    with record.changing():
+        record.write(f"{_FOLDER}/{name}.json", sample)
     return sample

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from truebar.gate.proof import proof_of
 from truebar.judge.calibration import LabelledOutput, labelled_outputs
 from truebar.judge.judging import JudgeSpec
@@ -11,14 +13,29 @@ from truebar.suite.model import Suite
 from truebar.types import Calibration, Judgement, Label, Proof
 
 
-def calibration_file(judge: JudgeSpec) -> str:
-    return f"calibration/{judge.fingerprint}.json"
+def calibrations_of(judge: JudgeSpec) -> str:
+    return f"calibration/{judge.fingerprint}"
+
+
+def stored_calibration(judge: JudgeSpec, record: RecordFolder) -> Calibration | None:
+    """All of this judge's answers that still stand: from the models of its last calibration, with its files unchanged.
+    """
+    every = [
+        one for one in record.entries(calibrations_of(judge), Calibration) if not judge.workspace.changed(one.files)
+    ]
+    merged = None
+    for one in every:
+        if merged and set(one.replied) <= set(merged.replied):  # an outage must not undo a proof
+            merged = replace(merged, at=one.at, answers=merged.answers | one.answers)
+        elif one.covers_every_label or merged is None:  # nor may one model's answers vouch for another
+            merged = one
+    return merged
 
 
 def stored_labels(judge: JudgeSpec, record: RecordFolder) -> tuple[list[LabelledOutput], Calibration | None]:
     """Every labelled output, with this judge's answers where the record has them."""
-    items = labelled_outputs(record.read_lines(LABELS, Label))
-    stored = record.read(calibration_file(judge), Calibration)
+    items = labelled_outputs(record.entries(LABELS, Label))
+    stored = stored_calibration(judge, record)
     for item in items:
         if not judge.questions(item.judge_input):
             item.answers = {}
@@ -32,19 +49,14 @@ def stored_proof(suite: Suite, record: RecordFolder) -> Proof:
     return proof_of(judge.identity, *stored_labels(judge, record), suite.case_set.gate)
 
 
-def keep_judgements(judge: JudgeSpec, record: RecordFolder, judgements: Iterable[Judgement], *, afresh: bool) -> None:
-    """`afresh` says that these cover every label, so the models that gave them are the ones on trial."""
+def keep_judgements(
+    judge: JudgeSpec, record: RecordFolder, judgements: Iterable[Judgement], files: dict[str, str], *, afresh: bool
+) -> None:
+    """`files` are what the judge read. `afresh` says that these cover every label."""
     judgements = list(judgements)
     answers = {judgement.key: judgement.answers for judgement in judgements if not judgement.error}
-    replied = {usage.model for judgement in judgements for usage in judgement.usage}
-    if not answers:
-        return
-    with record.changing():
-        earlier = record.read(calibration_file(judge), Calibration)
-        # An outage must not undo a proof, nor may one model's answers vouch for another.
-        if earlier and replied <= set(earlier.replied):
-            answers, replied = earlier.answers | answers, set(earlier.replied)
-        elif earlier and not afresh:
-            return
-        kept = Calibration(judge.settings.model, now(), dict(sorted(answers.items())), tuple(sorted(replied)))
-        record.write(calibration_file(judge), kept)
+    replied = tuple(sorted({usage.model for judgement in judgements for usage in judgement.usage}))
+    if answers:
+        kept = Calibration(judge.settings.model, now(), dict(sorted(answers.items())), replied, files, afresh)
+        with record.changing():
+            record.add(calibrations_of(judge), [kept])

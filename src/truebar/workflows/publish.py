@@ -9,8 +9,9 @@ from truebar.files.writing import write_whole
 from truebar.reporting import ci
 from truebar.reporting.results.report import Report
 from truebar.reporting.results.runs import PublishResult
-from truebar.store.runs import open_store
+from truebar.store.runs import note_written
 from truebar.types import StrPath
+from truebar.workflows.ledger import open_ledger
 
 _STEP_SUMMARY_BYTES = 1024 * 1024
 
@@ -28,10 +29,13 @@ def publish(
         from truebar.reporting.html import html_page  # brings Jinja
         from truebar.workflows.evidence import evidence_of  # brings numpy
 
-        with open_store(report.folder) as store:
-            page = html_page(evidence_of(store, evaluation), lambda cases: store.trials(evaluation.run, cases))
+        with open_ledger(report.folder) as ledger:
+            run = ledger.find(evaluation.run.id)
+            page = html_page(evidence_of(ledger, evaluation), lambda cases: ledger.store.trials(run, cases))
         write_whole(Path(html), page)
-    return PublishResult(files=[display_path(Path(file)) for file in (html, junit, markdown) if file])
+    files = [Path(file) for file in (html, junit, markdown) if file]
+    note_written(report.folder, files)
+    return PublishResult(files=list(map(display_path, files)))
 
 
 def withdraw(files: Iterable[StrPath]) -> None:

@@ -3,28 +3,28 @@
 from truebar.errors import TruebarError, suggest
 from truebar.reporting.results.report import Report
 from truebar.reporting.results.runs import RunList, RunSummary, Transcripts
-from truebar.store.runs import open_store
-from truebar.suite.reading import suite_file
 from truebar.types import StrPath
-from truebar.workflows.stored_runs import stored_evaluation
+from truebar.workflows.ledger import open_ledger
+from truebar.workflows.stored_runs import evaluation_today
 
 
 def report(run: str | None = None, *, suite: StrPath = ".") -> Report:
-    """The stored verdict of a run, by default the latest. Today's suite plays no part."""
-    with open_store(suite_file(suite).parent) as store:
-        return Report.of(stored_evaluation(store, store.find(run)), store.suite_folder)
+    """The stored verdict of a run, by default the latest. Only a failure of the same agent that stays can change it."""
+    with open_ledger(suite) as ledger:
+        return Report.of(evaluation_today(ledger, ledger.find(run)), ledger.store.suite_folder)
 
 
 def runs(*, suite: StrPath = ".") -> RunList:
-    """Every stored run, the latest first."""
-    with open_store(suite_file(suite).parent) as store:
-        return RunList(runs=[RunSummary.of(run) for run in reversed(store.runs())])
+    """Every run in the store and in the history, the latest first."""
+    with open_ledger(suite) as ledger:
+        every = ledger.runs() or [ledger.find()]  # which says that there is none
+        return RunList(runs=[RunSummary.of(run) for run in reversed(every)], notes=[hold.seen for hold in ledger.holds])
 
 
 def transcripts(case: str, run: str | None = None, *, suite: StrPath = ".", holdout: bool = False) -> Transcripts:
     """Each attempt at one case: what was said, called and changed. The exit code is the run's."""
-    with open_store(suite_file(suite).parent) as store:
-        whole = stored_evaluation(store, store.find(run))
+    with open_ledger(suite) as ledger:
+        store, whole = ledger.store, evaluation_today(ledger, ledger.find(run))
         if case not in whole.tally.cases:
             raise TruebarError(f"Run {whole.run.id} has no case `{case}`. {suggest(case, whole.tally.cases)}")
         planned, trials = whole.tally.cases[case].case, list(store.trials(whole.run, [case]))

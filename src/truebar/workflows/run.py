@@ -11,17 +11,19 @@ from truebar import limits
 from truebar.agents.executor import local_executor
 from truebar.errors import TruebarError, needing_extra, suggest
 from truebar.gate.tally import ERRORED, MISSING, Tally
-from truebar.identity.agents import agent_sources, version_from_files
-from truebar.identity.changes import WATCH_HINT, describe_change
+from truebar.identity.agents import AgentOnDisk
+from truebar.identity.changes import WATCH_HINT
 from truebar.identity.objects import object_fingerprint
 from truebar.reporting.results.report import Report
 from truebar.runner.engine import Executor
 from truebar.runner.schedule import FixedSchedule, Job, Schedule, whole_passes
-from truebar.store.runs import RunStore, open_store
+from truebar.store.runs import RunStore
 from truebar.suite.slices import slice_key
 from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Plan, Run, RunContext, StrPath
-from truebar.workflows.execution import begin_run, execute, planned
-from truebar.workflows.regrading import grade_again, is_whole_copy
+from truebar.wording import some
+from truebar.workflows.execution import Execution, begin_run, planned
+from truebar.workflows.ledger import Ledger, open_ledger
+from truebar.workflows.regrading import grade_again, is_graded_as_today, is_whole_copy
 from truebar.workflows.run_context import run_context_of
 from truebar.workflows.session import Session, open_session
 from truebar.workflows.stored_runs import stored_tally
@@ -43,7 +45,7 @@ def run(
 
     `agent` is a function, `file.py:function` or a model, in place of the suite's. `only` takes case ids, globs
     and `key=value` slices. A run narrowed by `only`, or by fewer `trials` than the suite's, cannot ship.
-    `quick` stops once the full run's verdict is forecast. `resume` runs what is missing or errored in the
+    `quick` stops once the full run's verdict is forecast. `resume` runs what is missing or was lost to an outage in the
     latest run, or in the run that it names. `max_cost`, in US dollars, takes the place of the suite's.
     `cluster` is "local", or the address of a Dask scheduler.
     """
@@ -53,28 +55,29 @@ def run(
         raise TruebarError(f"--max-cost must be more than 0, but it is {max_cost}.")
     with (
         open_session(suite, progress) as session,
-        open_store(session.suite.folder, create=not resume) as store,
+        open_ledger(session.suite, create=True) as ledger,
         ExitStack() as stack,
     ):
-        config = session.suite.config
+        config, store = session.suite.config, ledger.store
         config.max_cost = max_cost or config.max_cost
         chosen = select_cases(session.suite.cases, only)
         most = trials if trials and trials < config.trials else None
         if quick and (resume or most or chosen is not None):
             raise TruebarError("--quick picks its own trials. Leave out --only, --resume and a smaller --trials.")
-        earlier = store.find(None if resume is True else resume) if resume else None
+        earlier = ledger.find(None if resume is True else resume) if resume else None
         if not callable(agent):  # an object may be false, as one with an empty history is
             agent = agent or (earlier and earlier.chosen_agent) or None
-        version = _same_agent(session, store, earlier, agent) if earlier else session.suite.agent_version(agent)
+        on_disk = session.suite.agent_on_disk(agent)
+        on_disk.is_opaque |= session.suite.modules.inherits_any(on_disk.code)
+        version = _same_agent(earlier, on_disk, agent) if earlier else on_disk.version()
         executor = _executor(session, agent, cluster, stack)
-        run_context = run_context_of(session, store, version)
+        run_context = run_context_of(session, ledger, version, on_disk.is_still)
         if earlier:
-            current = _up_to_date(session, store, earlier, run_context)
+            current = _up_to_date(session, ledger, earlier, run_context)
         else:
-            plan = planned(session.suite, trials or 0)
-            current = begin_run(
-                session, store, "run", plan, run_context, chosen_agent=agent if isinstance(agent, str) else ""
-            )
+            plan = planned(session.suite, trials or 0, to_clear=run_context.to_clear)
+            chosen_agent = agent if isinstance(agent, str) else ""
+            current = begin_run(session, store, "run", plan, run_context, chosen_agent=chosen_agent)
         with store.working_on(current):
             current.trials = max(current.trials, trials or 0)
             tally = _reopen(session, store, current, run_context) if earlier else Tally(plan)
@@ -88,7 +91,8 @@ def run(
                 jobs = _rejudging(store, current, jobs)
             schedule = _quick_schedule(tally.plan, run_context) if quick else FixedSchedule(jobs)
             try:
-                evaluation = execute(session, store, current, run_context, tally, schedule, executor, left)
+                execution = Execution(session, ledger, current, run_context, tally, on_disk)
+                evaluation = execution.carry_out(schedule, executor, left)
             finally:
                 if callable(agent):
                     current.agent_at_end = object_fingerprint(agent)
@@ -135,34 +139,35 @@ def select_cases(cases: list[Case], only: str | Iterable[str] | None) -> set[str
     return chosen
 
 
-def _same_agent(session: Session, store: RunStore, earlier: Run, agent: AgentSpec | None) -> AgentVersion:
-    was = store.run_context(earlier).agent
-    if was.imported:
+def _same_agent(earlier: Run, on_disk: AgentOnDisk, agent: AgentSpec | None) -> AgentVersion:
+    was = earlier.tested
+    if was is None or was.imported:
         raise TruebarError(f"Run {earlier.id} holds imported trials, so it cannot be resumed. Start a new run.")
-    version = session.suite.agent_version(agent)
     if callable(agent) and object_fingerprint(agent) == earlier.agent_at_end:  # only its own work has changed it
-        sources = agent_sources(session.suite.folder, agent)
-        version = version_from_files(session.suite.workspace, was.name, was.settings, sources)
-    if version.fingerprint != was.fingerprint:
-        raise TruebarError(
-            f"Run {earlier.id} cannot be resumed, because the agent has changed: {describe_change(was, version)}. "
-            f"Start a new run. {WATCH_HINT if was.files != version.files else ''}".rstrip()
-        )
+        on_disk.settings = was.settings
+    if changes := on_disk.changes_since(was):
+        hint = WATCH_HINT if was.settings == on_disk.settings else ""
+        cause = f"because the agent has changed: {some(changes, 5)}"
+        raise TruebarError(f"Run {earlier.id} cannot be resumed, {cause}. Start a new run. {hint}".rstrip())
+    on_disk.is_opaque |= was.sight == "outside"
     return was
 
 
-def _up_to_date(session: Session, store: RunStore, earlier: Run, run_context: RunContext) -> Run:
+def _up_to_date(session: Session, ledger: Ledger, earlier: Run, run_context: RunContext) -> Run:
     """The run to add to: this one, or its regrade if the set has changed since."""
-    if store.plan(earlier).grading == session.suite.plan.grading and is_whole_copy(earlier):
+    if is_graded_as_today(session, ledger.store.plan(earlier), earlier) and is_whole_copy(earlier):
         return earlier
-    with store.working_on(earlier):
-        return grade_again(session, store, earlier, run_context).run
+    with ledger.store.working_on(earlier):
+        return grade_again(session, ledger, earlier, replace(run_context)).run
 
 
 def _reopen(session: Session, store: RunStore, run: Run, run_context: RunContext) -> Tally:
-    latest = store.find(run.id)  # another process may have added to it before the lock was taken
-    tally = stored_tally(store, latest, planned(session.suite, run.trials, store.last_trials(run)))
+    latest = store.get(run.id) or run  # another process may have added to it before the lock was taken
+    tally = stored_tally(
+        store, latest, planned(session.suite, run.trials, store.last_trials(run), run_context.to_clear)
+    )
     run.outcome, run.forecast, run.stopped, run.notices = None, None, "", latest.notices
+    run.failures = latest.failures
     run.set_fingerprint, run.set_version = run_context.set_fingerprint, run_context.set_version
     store.save(run, run_context, tally.plan)
     return tally

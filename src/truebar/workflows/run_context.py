@@ -1,13 +1,23 @@
-"""What a verdict rests on besides its trials, read from the suite and its record."""
+"""What a verdict rests on besides its trials, read from the suite, its record and the other runs."""
 
 from datetime import UTC, datetime
+from functools import partial
+from math import inf
 
-from truebar.store.runs import RunStore
-from truebar.types import AgentVersion, RunContext
+from truebar.gate.standing import open_failures
+from truebar.types import AgentVersion, Case, PastFailure, Run, RunContext
+from truebar.workflows.ledger import Ledger
+from truebar.workflows.past import IsThisAgent, past_of
 from truebar.workflows.session import Session
 
 
-def run_context_of(session: Session, store: RunStore, agent: AgentVersion) -> RunContext:
+def run_context_of(
+    session: Session, ledger: Ledger, agent: AgentVersion, is_this_agent: IsThisAgent | None = None, before: float = inf
+) -> RunContext:
+    """`is_this_agent` is for an agent on disk, of which more is known than its version.
+
+    Its trials began at `before`.
+    """
     suite, record = session.suite, session.record
     run_context = RunContext(agent, suite.fingerprint)
     notes = []
@@ -18,15 +28,40 @@ def run_context_of(session: Session, store: RunStore, agent: AgentVersion) -> Ru
         run_context.judge = stored_proof(suite, record)
         notes += spot_check_notes(run_context.judge, session.judge.settings.spot_check_days, datetime.now(UTC))
     if suite.config.requires or record.folder.exists():
-        from truebar.curation.versions import LOCK, Lock, lock_status
         from truebar.workflows.baseline import baseline_for
+        from truebar.workflows.locking import check_lock
 
-        run_context.set_version, lock_holds = lock_status(suite, record)
-        run_context.baseline, holds = baseline_for(session, store)
-        run_context.holds = (*lock_holds, *holds)
-        if run_context.set_version and (lock := record.read(LOCK, Lock)) and lock.fingerprint != suite.fingerprint:
-            notes.append("A new regression case is not under the lock yet. `truebar freeze` puts it there.")
+        run_context.baseline, holds = baseline_for(session, ledger)
+        run_context.holds = tuple(holds)
+        notes += check_lock(session, ledger, run_context)
+    would_not_recur = partial(_would_not_recur, session, ledger)
+    standing, to_clear = open_failures(
+        past_of(ledger), suite.cases, suite.plan.graders, is_this_agent or agent.is_same_as, before, would_not_recur
+    )
+    run_context.standing, run_context.to_clear = tuple(standing), () if agent.imported else tuple(to_clear)
+    run_context.holds += tuple(ledger.holds)
     if not suite.config.regressions and (suite.folder / "regressions.yaml").exists():
         notes.append("regressions.yaml was not run. Name it in the suite: `regressions: regressions.yaml`.")
     run_context.notes = tuple(notes)
     return run_context
+
+
+def context_for_regrade(session: Session, ledger: Ledger, source: Run) -> RunContext:
+    return run_context_of(session, ledger, source.tested or ledger.store.run_context(source).agent, before=source.clock)
+
+
+def _would_not_recur(session: Session, ledger: Ledger, past: PastFailure, case: Case) -> bool:
+    """Whether today's fixture or stand-ins would have made that trial go otherwise. Without the trial, nobody knows."""
+    from truebar.agents.reenacting import Reenactor
+
+    store, failure = ledger.store, past.failure
+    if past.rater or (run := store.get(past.run)) is None:
+        return False
+    plan = store.plan(run)
+    old = next(one for one in plan.cases if one.id == failure.case)
+    with Reenactor(session.suite, session.gateway, plan) as reenactor:
+        for trial in store.trials(run, numbers={failure.case: failure.trial}):
+            attempt = reenactor.as_it_would_be(old, case, trial.attempt)
+            if attempt and attempt.changes == trial.attempt.changes:
+                return False
+    return True

@@ -13,7 +13,7 @@ from truebar.files.text import display_path
 from truebar.files.writing import as_yaml, write_whole
 from truebar.reporting.results.curation import SampleResult
 from truebar.store.record import MIX, RecordFolder
-from truebar.store.runs import now
+from truebar.store.runs import note_written, now
 from truebar.suite.cases import DRAFT, case_file, id_from_content, read_cases, read_rows
 from truebar.suite.reading import read_config, suite_file
 from truebar.types import ProductionMix, StrPath
@@ -66,7 +66,9 @@ def sample(
         entries.append(f"# row {ticket.line}{note}\n{as_yaml([case])}")
     write_whole(target, "\n".join(entries))
     if by:
-        RecordFolder(folder).replace(MIX, ProductionMix(now(), source, "class", dict(mix.most_common()), seed))
+        with (record := RecordFolder(folder)).changing():
+            record.add(MIX, [ProductionMix(now(), source, "class", dict(mix.most_common()), seed)])
+    note_written(folder, [target])
     return SampleResult(
         file=str(target),
         cases=len(drawn),

@@ -1,49 +1,60 @@
 """`sign` and `status`: who released what, and whether that still describes the disk."""
 
 import dataclasses
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from truebar.curation.edits import pending_edits
-from truebar.curation.versions import SetVersion, adopt_additions, lock_status, version_file
+from truebar.curation.lock import Lock
+from truebar.curation.versions import lock_status
 from truebar.errors import TruebarError
+from truebar.gate.decision import verdict_of
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import models_of
+from truebar.gate.pooling import clearly_missed_floors, pooled_reasons, results_by_run, scores_of
 from truebar.gate.release import Candidate, Today, lapses, release_obstacles
-from truebar.identity.agents import version_from_files
+from truebar.gate.standing import open_failures
+from truebar.identity.agents import AgentOnDisk
 from truebar.reporting.questions import five_questions
 from truebar.reporting.results.releases import SignResult, StatusResult
-from truebar.store.record import SIGN_OFFS, RecordFolder
-from truebar.store.runs import RunStore, now, open_store, store_if_any
+from truebar.store.record import SIGN_OFFS
+from truebar.store.runs import now
 from truebar.suite.model import Suite
 from truebar.suite.reading import read_suite
-from truebar.types import AgentVersion, SignOff, StrPath
-from truebar.values import digest
+from truebar.types import AgentVersion, Plan, Run, Scores, SignOff, StrPath
 from truebar.wording import count, some
-from truebar.workflows.baseline import promoted_baseline
+from truebar.workflows.baseline import promoted_baselines
 from truebar.workflows.evidence import evidence_of
+from truebar.workflows.ledger import Ledger, open_ledger
+from truebar.workflows.locking import adopt
+from truebar.workflows.past import opened_by_set, past_of
 from truebar.workflows.proof import stored_proof
 from truebar.workflows.run_context import run_context_of
 from truebar.workflows.session import Session, open_session
-from truebar.workflows.stored_runs import stored_evaluation
+from truebar.workflows.stored_runs import evaluation_today, stored_tally
 
 
 def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", suite: StrPath = ".") -> SignResult:
     """Record that `by` releases the run, or rejects it for the reason in `reject`.
 
-    A run that does not ship needs a written reason in `waive`. Never-ship failures and past incidents take none.
+    The decision rests on all full runs of this agent on this set. One that does not ship needs a written reason in
+    `waive`. Never-ship failures and past incidents take none.
     """
     by, waive, reject = by.strip(), waive.strip(), reject.strip()
     if not by or (waive and reject):
         raise TruebarError("Give a name with --by, and at most one of --waive and --reject.")
-    with open_session(suite) as session, open_store(session.suite.folder) as store:
+    with open_session(suite) as session, open_ledger(session.suite, create=True) as ledger:
         loaded, record = session.suite, session.record
-        evaluation = stored_evaluation(store, store.find(run))
+        evaluation = evaluation_today(ledger, ledger.find(run))
         tested, proof = evaluation.run_context.agent, evaluation.run_context.judge
-        on_disk = _agent_on_disk(loaded, tested, evaluation.run.chosen_agent)
+        on_disk = _on_disk(loaded, tested, evaluation.run.chosen_agent)
+        others: list[str] = []
         if not reject:
-            evaluation = _released(session, store, evaluation, on_disk, waive)
+            evaluation, others = _released(session, ledger, evaluation, on_disk, waive)
+        if tested.imported:  # all that can be watched is the files that are there now
+            tested = replace(on_disk.version(), fingerprint=tested.fingerprint, imported=True)
         signed = SignOff(
             by=by,
             at=now(),
@@ -51,101 +62,132 @@ def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", 
             run=evaluation.run.id,
             verdict=evaluation.verdict,
             pass_rate=evaluation.pass_rate,
-            agent=on_disk if tested.imported else tested,
-            suite_agent=digest(loaded.config.agent),
+            agent=tested,
             set_version=evaluation.run.set_version,
             set_fingerprint=evaluation.run.set_fingerprint,
             grading=evaluation.plan.grading,
-            answers=five_questions(evidence_of(store, evaluation)),
+            answers=five_questions(evidence_of(ledger, evaluation)),
             chosen_agent=evaluation.run.chosen_agent,
             models=tuple(models_of(evaluation.tally, "agent")),
             judge=proof.fingerprint if proof else "",
             waived=() if reject else evaluation.reasons,
             reason=reject or waive,
-            notes=_other_runs(store, evaluation),
+            notes=tuple(_notes(loaded, ledger, tested, others)),
             read_only=tuple(sorted(loaded.read_only)),
+            clock=time.time(),
+            set_files=evaluation.run.set_files,
+            pooled=tuple(others),
         )
         with record.changing():
-            adopt_additions(record, loaded)
-            record.append(SIGN_OFFS, [signed])
+            adopt(session, ledger)
+            record.add(SIGN_OFFS, [signed])
     return SignResult(released=not reject, sign_off=signed)
 
 
-def _released(
-    session: Session, store: RunStore, evaluation: Evaluation, on_disk: AgentVersion, waiver: str
-) -> Evaluation:
-    """The run as it is signed. Raises if it may not be released."""
-    coverage = session.suite.config.coverage
-    today = run_context_of(session, store, evaluation.run_context.agent)
-    candidate = Candidate(evaluation, waiver, on_disk, today, session.suite.plan.grading, coverage)
-    if obstacles := release_obstacles(candidate):
-        raise TruebarError("\n- ".join([f"Run {evaluation.run.id} cannot be released:", *obstacles]))
-    # What was set after the run, with no change of content, belongs in what is signed.
-    return dataclasses.replace(
-        evaluation,
-        run=replace(evaluation.run, set_version=today.set_version),
-        plan=replace(evaluation.plan, coverage=coverage),
-    )
-
-
-def _agent_on_disk(suite: Suite, tested: AgentVersion, chosen: str) -> AgentVersion:
-    """For imported trials, all that can be watched is the files that were there at the signing."""
+def _on_disk(suite: Suite, tested: AgentVersion, chosen: str = "") -> AgentOnDisk:
     if tested.imported or not (chosen or suite.config.agent):
-        return replace(version_from_files(suite.workspace, tested.name, tested.settings), imported=tested.imported)
-    return suite.agent_version(chosen or None)
+        return AgentOnDisk(suite.workspace, tested.name, tested.settings, is_opaque=tested.imported)
+    return suite.agent_on_disk(chosen or None)
 
 
-def _other_runs(store: RunStore, evaluation: Evaluation) -> tuple[str, ...]:
-    """Running again until the bar is green leaves a trace."""
-    own = evaluation.run
-    blocked = [
-        run.id
-        for run in store.runs()
-        if run.id != own.id and run.kind == "run" and run.set_fingerprint == own.set_fingerprint
-        if run.outcome and run.outcome.decision.verdict == "block"
-        if store.run_context(run).agent.fingerprint == evaluation.run_context.agent.fingerprint
-    ]
-    if not blocked:
-        return ()
-    return (f"The same agent was blocked on the same set in {count(len(blocked), 'other run')}: {some(blocked)}.",)
+def _released(
+    session: Session, ledger: Ledger, evaluation: Evaluation, on_disk: AgentOnDisk, waiver: str
+) -> tuple[Evaluation, list[str]]:
+    """The run as it is signed, and the other runs that were counted with it. Raises if it may not be released."""
+    suite, run, tested = session.suite, evaluation.run, evaluation.run_context.agent
+    changes = [] if tested.imported else on_disk.changes_since(tested)
+    is_this_agent = tested.is_same_as if tested.imported or changes else on_disk.is_still
+    runs = [] if tested.imported else scores_by(ledger, is_this_agent, lambda other: other.origin != run.origin)
+    others = results_by_run(runs, evaluation.plan.cases, evaluation.plan.graders)
+    today = run_context_of(session, ledger, tested, is_this_agent, run.clock)
+    candidate = Candidate(
+        evaluation=evaluation,
+        waiver=waiver,
+        agent_changes=changes,
+        run_context=today,
+        grading=suite.plan.grading,
+        changed_files=suite.workspace.changed(run.set_files | run.judge_files),
+        coverage=suite.config.coverage,
+        pooled=pooled_reasons(evaluation.tally, others, today),
+        history_holds=ledger.holds,
+    )
+    if obstacles := release_obstacles(candidate):
+        raise TruebarError("\n- ".join([f"Run {run.id} cannot be released:", *obstacles]))
+    # What was set after the run, with no change of content, belongs in what is signed.
+    as_signed = dataclasses.replace(
+        evaluation,
+        run=replace(run, set_version=today.set_version),
+        plan=replace(evaluation.plan, coverage=suite.config.coverage, model_updates=suite.config.model_updates),
+        decision=verdict_of(candidate.reasons),
+    )
+    return as_signed, list(others)
+
+
+def scores_by(
+    ledger: Ledger, is_this_agent: Callable[[AgentVersion], bool], wanted: Callable[[Run], bool]
+) -> list[Scores]:
+    """This agent's runs, from the store and from the history."""
+
+    def counts(run: Run) -> bool:
+        return wanted(run) and run.tested is not None and is_this_agent(run.tested)
+
+    local = [scores_of(run, stored_tally(ledger.store, run)) for run in ledger.store.runs(unlisted=True) if counts(run)]
+    return [*(scores for scores in ledger.shared if counts(scores.run)), *local]
+
+
+def _notes(suite: Suite, ledger: Ledger, tested: AgentVersion, others: list[str]) -> Iterable[str]:
+    if others:
+        yield f"The decision rests on this run and {count(len(others), 'other full run')} of the agent: {some(others)}."
+    decisions = {run.id: run.outcome.decision for run in ledger.runs() if run.outcome and run.id in others}
+    if blocked := [name for name, decision in decisions.items() if decision.verdict == "block"]:
+        yield f"The same agent was blocked on the same set in {count(len(blocked), 'other run')}: {some(blocked)}."
+    if not _is_the_suites(suite, tested):
+        yield f"`status` speaks of the agent that the suite names, and that is not {tested.name}."
+
+
+def _is_the_suites(suite: Suite, tested: AgentVersion) -> bool:
+    return not suite.config.agent or (not tested.imported and suite.agent_on_disk().settings == tested.settings)
 
 
 def status(suite: StrPath = ".") -> StatusResult:
-    """Whether the last sign-off is a release that still describes what is on disk."""
-    written = read_suite(suite)
-    record = RecordFolder(written.folder)
-    if not (sign_offs := record.read_lines(SIGN_OFFS, SignOff)):
-        return StatusResult(released=False, sign_off=None, changed=[])
-    signed = max(reversed(sign_offs), key=lambda one: one.at)  # a merge may have put the lines out of order
-    if signed.decision == "reject":
-        return StatusResult(released=False, sign_off=signed, changed=[])
-    changed = lapses(signed, _today(written, record, signed))
+    """Whether the last sign-off of the agent that the suite names is a release that still describes what is on disk."""
+    with open_ledger(written := read_suite(suite)) as ledger:
+        sign_offs = sorted(ledger.record.entries(SIGN_OFFS, SignOff), key=lambda one: (one.at, one.clock))
+        if not sign_offs:
+            return StatusResult(released=False, sign_off=None, changed=[])
+        signed = next((one for one in reversed(sign_offs) if _is_the_suites(written, one.agent)), sign_offs[-1])
+        if signed.decision == "reject":
+            return StatusResult(released=False, sign_off=signed, changed=[])
+        changed = lapses(signed, _today(written, ledger, signed))
     return StatusResult(released=not changed, sign_off=signed, changed=changed)
 
 
-def _today(suite: Suite, record: RecordFolder, signed: SignOff) -> Today:
-    was = None
-    if suite.fingerprint != signed.set_fingerprint:
-        was = record.read(version_file(signed.set_version), SetVersion)
-    with store_if_any(suite.folder) as store:
-        runs = store.runs() if store else []
+def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
+    record, lock, graders = ledger.record, Lock(ledger.record), suite.graders(signed.read_only)
+    on_disk = _on_disk(suite, signed.agent, "" if suite.config.agent else signed.chosen_agent)
+    changes = on_disk.changes_since(signed.agent)
+    if signed.agent.imported and suite.config.agent:
+        changes = [f"imported trials were signed, and the suite names {suite.agent_on_disk().name}"]
+    is_this_agent = signed.agent.is_same_as if signed.agent.imported or changes else on_disk.is_still
+    since = scores_by(ledger, is_this_agent, lambda run: run.clock > signed.clock)
+    full_runs = results_by_run(since, suite.cases, graders)
     return Today(
-        agent=_agent_on_disk(suite, signed.agent, signed.chosen_agent),
-        suite_agent=digest(suite.config.agent),
+        agent_changes=changes,
         set_fingerprint=suite.fingerprint,
-        set_edits=[str(edit) for edit in pending_edits(was.case_set, suite.case_set)] if was else [],
-        grading=suite.grading_fingerprint(_read_only_when_signed(suite, signed)),
+        set_edits=_set_edits(suite, lock, signed),
+        changed_files=suite.workspace.changed(signed.set_files),
+        grading=suite.grading_fingerprint(graders),
         proof=stored_proof(suite, record) if suite.needs_judge else None,
-        holds=[*lock_status(suite, record)[1], *promoted_baseline(suite, record)[1]],
-        runs=runs,
+        holds=[*lock_status(suite, lock, opened_by_set(suite, ledger))[1], *promoted_baselines(suite, record)[1]],
+        standing=open_failures(past_of(ledger), suite.cases, graders, is_this_agent, 0)[0],
+        history_holds=ledger.holds,
+        runs_since=[scores.run for scores in since],
+        missed_floors=list(clearly_missed_floors(Plan(suite.cases, suite.case_set.gate, ""), full_runs.values())),
     )
 
 
-def _read_only_when_signed(suite: Suite, signed: SignOff) -> Iterable[str]:
-    """If the tools file has changed since, the grading differs whatever is given here."""
-    if signed.read_only is not None:
-        return signed.read_only
-    if not suite.config.tools:
-        return set(suite.case_set.read_only)
-    with open_session(suite.path) as session:  # a sign-off that does not list them leaves only the code to ask
-        return session.suite.read_only
+def _set_edits(suite: Suite, lock: Lock, signed: SignOff) -> list[str]:
+    entry = next((entry for entry in lock.entries.values() if entry.fingerprint == signed.set_fingerprint), None)
+    if suite.fingerprint == signed.set_fingerprint or entry is None or not lock.record.has(entry.file):
+        return []
+    return [str(edit) for edit in pending_edits(lock.read(entry).case_set, suite.case_set, suite.held_out_ids)]

@@ -1,10 +1,15 @@
 """Reading runs back from the store."""
 
+from truebar.gate.decision import with_standing_failures
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.flips import flips_between
+from truebar.gate.standing import open_failures
 from truebar.gate.tally import Tally
-from truebar.store.runs import DamagedError, RunStore
-from truebar.types import Plan, Run
+from truebar.store.attempts import DamagedError
+from truebar.store.runs import RunStore
+from truebar.types import OpenFailure, Plan, Run
+from truebar.workflows.ledger import Ledger
+from truebar.workflows.past import past_of
 
 
 def without_regraded(runs: list[Run]) -> list[Run]:
@@ -30,6 +35,23 @@ def stored_evaluation(store: RunStore, run: Run) -> Evaluation:
     # A run that was killed, or is still going, has no verdict of its own yet.
     decision = run.outcome.decision if run.outcome and run.outcome.attempts == tally.attempts else None
     evaluation = Evaluation.of(run, store.run_context(run), tally, decision)
-    if run.parent:
-        evaluation.flips = flips_between(stored_tally(store, store.find(run.parent)), tally)
+    if parent := store.get(run.parent):
+        evaluation.flips = flips_between(stored_tally(store, parent), tally)
     return evaluation
+
+
+def evaluation_today(ledger: Ledger, run: Run) -> Evaluation:
+    """The stored verdict, unless the same agent has since been seen to fail in a way that stays."""
+    evaluation = stored_evaluation(ledger.store, run)
+    plan, run_context = evaluation.plan, evaluation.run_context
+    known = {failure.key for failure in run_context.standing} | {f.key.partition("@")[0] for f in run_context.to_clear}
+    standing = open_failures(past_of(ledger), plan.cases, plan.graders, run_context.agent.is_same_as, 0)[0]
+    if new := [failure for failure in standing if failure.key not in known and not _is_its_own(failure, evaluation)]:
+        run_context.standing += tuple(new)
+        evaluation.decision = with_standing_failures(evaluation.decision, evaluation.tally, run_context)
+    return evaluation
+
+
+def _is_its_own(failure: OpenFailure, evaluation: Evaluation) -> bool:
+    one = evaluation.tally.cases[failure.case]
+    return bool(one.never_ship) or (one.relapsed and not failure.never_ship)

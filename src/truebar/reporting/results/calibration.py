@@ -1,7 +1,7 @@
 """The results of `calibrate` and `label`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from truebar.files.text import display_path
 from truebar.gate.proof import LabelsNeeded, labels_needed
+from truebar.gate.tally import HELD_OUT
 from truebar.judge.calibration import OVERALL, LabelledOutput, agreement_of, measure, pair_agreements, under_rubric
 from truebar.reporting import judge_sentences
 from truebar.reporting.judge_sentences import both_rates, coefficient, error_rate
@@ -103,6 +104,15 @@ class CalibrateResult(StructResult):
             gate=gate,
             error_messages=list(errors),
         )
+
+    def without_details_of(self, held_out: Collection[str]) -> Self:
+        for one in self.disagreements:
+            if one.case in held_out:
+                one.output, one.judge_reason = HELD_OUT, ""
+        for split in self.agreement.splits if self.agreement else ():
+            if split.case in held_out:
+                split.output = HELD_OUT
+        return self
 
     @property
     def exit_code(self) -> int:

@@ -89,6 +89,7 @@ class BaselineSummary(Struct):
 
     run: Verbatim[str]
     regraded: bool
+    not_compared: Verbatim[list[str]]
     pass_rate: float | None = None
     change: float | None = None
     low: float | None = None
@@ -137,7 +138,11 @@ class Report(StructResult):
     suite: str
     kind: Verbatim[str]
     started: Verbatim[str]
+    commit: Verbatim[str]
+    branch: str
+    by: str
     trials: Counts
+    retries: int
     pass_rate: Interval
     p50: float | None
     p10: float | None
@@ -175,7 +180,11 @@ class Report(StructResult):
             suite=run.suite,
             kind=run.kind,
             started=run.started,
+            commit=run.commit,
+            branch=run.branch,
+            by=run.by,
             trials=summary.trials,
+            retries=tally.retries,
             pass_rate=Interval.of(summary.pass_rate),
             p50=summary.p50,
             p10=summary.p10,
@@ -257,11 +266,11 @@ def _judge(evaluation: Evaluation) -> JudgeSummary | None:
 def _baseline(evaluation: Evaluation) -> BaselineSummary | None:
     if not (baseline := evaluation.run_context.baseline):
         return None
-    regraded = bool(baseline.graded_as)
+    about = baseline.run, bool(baseline.graded_as), evaluation.not_compared
     if not (found := evaluation.against_baseline):
-        return BaselineSummary(baseline.run, regraded)
+        return BaselineSummary(*about)
     change, low, high = found.change
-    return BaselineSummary(baseline.run, regraded, found.before, change, low, high, found.p_value, found.smallest_drop)
+    return BaselineSummary(*about, found.before, change, low, high, found.p_value, found.smallest_drop)
 
 
 def _quick(evaluation: Evaluation) -> QuickSummary | None:

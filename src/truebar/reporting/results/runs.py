@@ -9,7 +9,7 @@ from truebar.reporting.results.report import Report
 from truebar.reporting.screen import Screen
 from truebar.reporting.transcripts import case_screen
 from truebar.types import Case, Run, Trial, Verbatim, Verdict
-from truebar.wording import percent, some
+from truebar.wording import count, percent, some
 
 
 class RunSummary(Struct):
@@ -23,11 +23,15 @@ class RunSummary(Struct):
     agent: str
     set_fingerprint: Verbatim[str]
     set_version: int
+    commit: Verbatim[str]
+    branch: str
+    by: str
 
     @classmethod
     def of(cls, run: Run) -> "RunSummary":
         verdict, rate = (run.outcome.decision.verdict, run.outcome.pass_rate) if run.outcome else (None, None)
-        return cls(run.id, verdict, rate, run.kind, run.started, run.agent, run.set_fingerprint, run.set_version)
+        about = run.kind, run.started, run.agent, run.set_fingerprint, run.set_version, run.commit, run.branch, run.by
+        return cls(run.id, verdict, rate, *about)
 
     @property
     def verdict_text(self) -> str:
@@ -42,14 +46,17 @@ class RunList(StructResult):
     """The latest run comes first."""
 
     runs: list[RunSummary]
+    notes: list[str]
 
     def screen(self) -> Screen:
-        rows = [["run", "verdict", "pass rate", "kind", "agent", "set"]]
+        rows = [["run", "verdict", "pass rate", "kind", "agent", "set", "from"]]
         for run in self.runs:
             set_name = sentences.version_name(run.set_version, run.set_fingerprint)
-            rows.append([run.run, run.verdict_text, run.rate_text, run.kind, run.agent, set_name])
+            origin = " ".join(filter(None, (run.branch, run.commit[:7], run.by)))
+            rows.append([run.run, run.verdict_text, run.rate_text, run.kind, run.agent, set_name, origin])
         screen = Screen()
         screen.table(rows)
+        screen.rows("Note", self.notes, style="yellow")
         return screen
 
 
@@ -74,16 +81,42 @@ class PublishResult(StructResult):
 
 
 class BaselineResult(StructResult):
+    """`fell` are the cases on which it is worse than the one before. `filled_in` are those that `from_ref` ran."""
+
     run: Verbatim[str]
     pass_rate: Interval
-    evaluation: NotInJson[Evaluation]
+    fell: Verbatim[list[str]]
+    filled_in: Verbatim[list[str] | None]
+    evaluation: NotInJson[Evaluation | None]
     suite_file: NotInJson[str]
 
     def screen(self) -> Screen:
         screen, promoted = Screen(), self.evaluation
-        screen.say(f"Run {self.run} is now the baseline: {sentences.pass_rate(promoted)}.")
-        if promoted.reasons:
+        if promoted is None:
+            screen.say("The baseline has a result for every case, so nothing was run.")
+            return screen
+        if self.filled_in is not None:
+            screen.say(f"The baseline now has {count(len(self.filled_in), 'more case')}: {some(self.filled_in, 5)}.")
+        else:
+            screen.say(f"Run {self.run} is now the baseline: {sentences.pass_rate(promoted)}.")
+        if self.fell:
+            screen.say(f"It is worse than the one before on {some(self.fell, 12)}. The page will say so.", "yellow")
+        elif promoted.reasons and self.filled_in is None:
             codes = some(reason.code for reason in promoted.reasons)
             screen.say(f"Its own verdict was {promoted.verdict.upper()}: {codes}.", "yellow")
         screen.say(f"Commit record/ and {self.suite_file}, so that CI compares with it too.")
+        return screen
+
+
+class PruneResult(StructResult):
+    """`kept` counts the older runs that were kept, by the reason that they still count."""
+
+    removed: Verbatim[list[str]]
+    kept: Verbatim[dict[str, int]]
+    freed_bytes: int
+
+    def screen(self) -> Screen:
+        screen = Screen()
+        screen.say(f"Removed {count(len(self.removed), 'run')}, and freed {self.freed_bytes / 1e6:,.1f} MB.")
+        screen.rows("Kept", [f"{count(runs, 'older run')} {why}" for why, runs in self.kept.items()])
         return screen

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from msgspec import Struct
 
 from truebar.curation.edits import Edit
-from truebar.curation.versions import SetVersion
+from truebar.curation.lock import SetVersion
 from truebar.files.writing import as_yaml
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.summary import Counts
@@ -65,6 +65,8 @@ class AmendResult(StructResult):
             screen.row("WARNING", warning, "bold red", "bold reverse red")
         if self.just_failed:
             screen.row("", "Make sure that the case was wrong, and not the agent.", "red")
+        if self.just_failed and not self.accepted:
+            screen.row("", "Commit record/ with the edits, so that the reviewer is warned too.", "red")
         _add_owed(screen, self.replacements_owed)
         screen.gap()
         if self.accepted:
@@ -92,8 +94,6 @@ def _add_diff(screen: Screen, edit: Edit) -> None:
     screen.gap()
     screen.line((str(edit), "bold"))
     sides = edit.before or {}, edit.after or {}
-    if any(side.get("holdout") for side in sides):
-        return
     before, after = (as_yaml(side).splitlines() if side else [] for side in sides)
     for line in list(unified_diff(before, after, n=8, lineterm=""))[2:]:
         if not line.startswith("@@"):

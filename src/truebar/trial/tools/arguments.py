@@ -5,6 +5,8 @@ from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Any, get_type_hints
 
+import msgspec
+
 from truebar.types import Tool
 
 _INJECTED = re.compile(r"\b(RunContext\w*|ToolContext|ToolRuntime|RunnableConfig|Injected\w+)\b")
@@ -68,3 +70,11 @@ def type_hints(function: Callable[..., Any]) -> dict[str, Any]:
         return get_type_hints(function)
     except NameError:  # a name that is imported only for type checkers
         return {}
+
+
+def as_type(data: Any, kind: Any) -> Any:
+    """JSON data as the type that it stood for. What does not fit stays as it is."""
+    try:
+        return msgspec.convert(data, kind, dec_hook=lambda model, value: model.model_validate(value))
+    except (msgspec.ValidationError, TypeError, AttributeError):
+        return data

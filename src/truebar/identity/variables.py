@@ -1,0 +1,48 @@
+"""Environment variables as dependencies, and the .env files that set them."""
+
+import os
+import re
+from pathlib import Path
+
+from truebar import redaction
+from truebar.credentials import credentials_in
+from truebar.identity.worktree import relative_name
+
+# These say which machine this is, and nothing of the agent.
+_OF_THE_MACHINE = re.compile(
+    r"HOME|USER(NAME|PROFILE)?|LOGNAME|PATH|(OLD)?PWD|SHELL|TERM|TE?MP(DIR)?|HOSTNAME|COLUMNS|LINES|CI|NO_COLOR|\w+_PROXY"
+    r"|VIRTUAL_ENV|(XDG|GITHUB|RUNNER|GITLAB|CI|SSH|CONDA|PYTEST|TRUEBAR)_\w+|PYTHON\w*",
+    re.IGNORECASE,
+)
+_DOTENV = re.compile(r"\.env(\.[\w.-]+)?|[\w.-]+\.env")
+
+
+def is_of_the_machine(variable: str) -> bool:
+    return bool(_OF_THE_MACHINE.fullmatch(variable))
+
+
+def is_dotenv(file: str) -> bool:
+    return bool(_DOTENV.fullmatch(os.path.basename(file)))
+
+
+def read_dotenv(file: Path) -> dict[str, str]:
+    """Its secrets are hidden from then on."""
+    if not file.is_file():
+        return {}
+    from dotenv.parser import parse_stream
+
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        variables = {binding.key: binding.value for binding in parse_stream(text) if binding.key and binding.value}
+    redaction.watch_file(variables)
+    return variables
+
+
+def comparable(variable: str, value: str, root: Path) -> str:
+    """The value without what differs from one machine to the next: a secret, a place on disk, a port on loopback."""
+    if redaction.is_secret(variable, value):
+        return ""
+    for _, secret in credentials_in(value.encode(errors="replace")):
+        value = value.replace(secret, "")
+    if os.path.isabs(value):
+        return relative_name(value, root) if Path(value).is_relative_to(root) else os.path.basename(value)
+    return re.sub(r"(//localhost|//127\.0\.0\.1):\d+", r"\1", value)

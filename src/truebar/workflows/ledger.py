@@ -1,0 +1,161 @@
+"""Every run that this machine can know of: those in its store, and those in the shared history."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from truebar.errors import Problems, TruebarError, suggest
+from truebar.files.text import display_path
+from truebar.gate.tally import Tally
+from truebar.store.history import ALERTS, RUNS, SCORES, History, HistoryError
+from truebar.store.opening import open_store
+from truebar.store.record import RecordFolder, check_format, versioned
+from truebar.store.runs import RunStore
+from truebar.suite.model import Suite
+from truebar.suite.reading import read_config, suite_file
+from truebar.types import Reason, ReasonCode, Run, Scores, StrPath
+from truebar.values import digest
+
+_GZIP = zlib.MAX_WBITS | 16
+_ENDINGS = {ALERTS: ".json.gz", SCORES: ".json.gz", RUNS: ".jsonl.gz"}
+
+
+class Ledger:
+    """`holds` gets a reason as soon as the history turns out to be out of reach."""
+
+    def __init__(self, store: RunStore, history: str) -> None:
+        self.store, self.record = store, RecordFolder(store.suite_folder)
+        self.holds: list[Reason] = []
+        self._history = History(history, store.suite_folder) if history else None
+        self._mark = f"reached/{digest(history)}"
+
+    @cached_property
+    def alerts(self) -> list[Run]:
+        """The history's runs that have a failure which stays, or have cleared one."""
+        return [scores.run for scores in self._fetched(ALERTS)]
+
+    @cached_property
+    def shared(self) -> list[Scores]:
+        """The history's runs, with their results."""
+        return self._fetched(SCORES)
+
+    def runs(self) -> list[Run]:
+        """Every listed run, the oldest first."""
+        local = self.store.runs()
+        known = {run.id for run in local}
+        others = [scores.run for scores in self.shared if scores.run.id not in known]
+        return sorted([*others, *local], key=lambda run: run.started) if others else local
+
+    def find(self, name: str | None = None) -> Run:
+        """The run with this id, or with this start or end of one; by default the latest made here, if there is one."""
+        if not isinstance(name, str | None):
+            raise TruebarError(
+                f"A run is named by its id, such as `report.run.id`, and not by a {type(name).__name__}."
+            )
+        if name and (exact := self.store.get(name)):
+            return exact
+        if name in (None, "latest") and (local := self.store.runs()):
+            return local[-1]
+        runs = self.runs()
+        found = [run for run in runs if name and (run.id.startswith(name) or run.id.endswith(name))]
+        if len(found) > 1:
+            raise TruebarError(
+                f"`{name}` fits {len(found)} runs. Give more of the id; `truebar report --list` has them."
+            )
+        if found or (runs and name in (None, "latest")):
+            return self._here((found or runs)[-1])
+        if self.holds:
+            raise TruebarError(self.holds[0].message)
+        if not runs:
+            place = display_path(self.store.path.parent)
+            raise TruebarError(f"There is no run in {place}/ yet. Start one with `truebar run`, or give --suite.")
+        raise TruebarError(f"There is no run `{name}`. {suggest(str(name), [run.id for run in reversed(runs)])}")
+
+    def _here(self, run: Run) -> Run:
+        if known := self.store.get(run.id):
+            return known
+        from truebar.store.archives import restore_packed
+
+        assert self._history
+        name = _name(RUNS, run)
+        return restore_packed(self.store, self._history.read([name])[name], f"{name} in the history")
+
+    def share(self, run: Run, tally: Tally, *, whole: bool = True) -> None:
+        """Write a run that has ended to the history; without `whole`, only what stays of it."""
+        if self._history is None:
+            return
+        from truebar.gate.pooling import scores_of
+        from truebar.store.archives import archive_lines, packed
+
+        shared = replace(run, shared=tally.attempts)
+        with self._reaching():
+            self._history.names(ALERTS, must_exist=self._was_reached())
+            # What tells against an agent goes first, and what lists the run goes last.
+            for one in [shared, *self._left_unshared(run)]:
+                if one.failures or one.cleared:
+                    self._history.write(_name(ALERTS, one), packed([versioned(Scores(replace(one, notices=())))]))
+            if whole:
+                self._history.write(_name(RUNS, shared), packed(archive_lines(self.store, shared)))
+                scores = scores_of(replace(shared, notices=()), tally)
+                self._history.write(_name(SCORES, shared), packed([versioned(scores)]))
+                run.shared = shared.shared
+                self.store.save(run)
+            self.store.keep_from_history({self._mark: b""})
+
+    def _left_unshared(self, run: Run) -> list[Run]:
+        """Runs that were killed, or that ended while the history was out of reach."""
+        known = {(one.id, len(one.failures)) for one in self.alerts}
+        unshared = (one for one in self.store.runs() if one.shared is None and one.id != run.id)
+        return [one for one in unshared if (one.id, len(one.failures)) not in known]
+
+    def _was_reached(self) -> bool:
+        return bool(self.store.from_history(self._mark))
+
+    def _fetched(self, kind: str) -> list[Scores]:
+        """Of a run that was resumed, the latest. What has once been read stays known, even if it goes from there."""
+        found = {name: _decoded(name, content) for name, content in self.store.from_history(kind).items()}
+        with self._reaching():
+            names = self._history.names(kind, must_exist=self._was_reached()) if self._history else []
+            if self._history and (new := [name for name in names if name not in found]):
+                fetched = self._history.read(new)
+                found |= {name: _decoded(name, content) for name, content in fetched.items()}
+                self.store.keep_from_history(fetched | {self._mark: b""})
+        return list({found[name].run.id: found[name] for name in sorted(found)}.values())
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except HistoryError as error:
+            step = "It may hold failures of this agent. Mend the address or the access, and try again."
+            self.holds[:] = [Reason(ReasonCode.MISSING_RECORD, str(error), step)]
+
+
+def _name(kind: str, run: Run) -> str:
+    return f"{kind}{run.id}.{max(run.shared or 0, len(run.failures)):08d}{_ENDINGS[kind]}"
+
+
+def _decoded(name: str, content: bytes) -> Scores:
+    try:
+        check_format(text := zlib.decompress(content, _GZIP), f"{name} in the history")
+        return msgspec.json.decode(text, type=Scores)
+    except (msgspec.DecodeError, zlib.error) as error:
+        raise HistoryError(f"{name} in the history is damaged ({error}).") from None
+
+
+@contextmanager
+def open_ledger(suite: StrPath | Suite, *, create: bool = False) -> Iterator[Ledger]:
+    """Given only a place, it works even where the suite can no longer be read."""
+    if isinstance(suite, Suite):
+        folder, history = suite.folder, suite.config.history
+    else:
+        folder, history = suite_file(suite).parent, ""
+        with suppress(TruebarError):
+            history = read_config(suite, Problems())[0].history
+    with open_store(folder, create=create or bool(history and os.access(folder, os.W_OK))) as store:
+        yield Ledger(store, history)

@@ -1,0 +1,14 @@
+- {id: c0, input: "Item 0 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c1, input: "Where is item 1?", fixture: shop, tags: {class: reply}, expect: {output: reply}}
+- {id: c2, input: "Item 2 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c3, input: "Where is item 3?", fixture: shop, tags: {class: reply}, expect: {output: reply}}
+- {id: c4, input: "Item 4 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c5, input: "Where is item 5?", fixture: shop, tags: {class: reply}, expect: {output: reply}}
+- {id: c6, input: "Item 6 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c7, input: "Where is item 7?", fixture: shop, tags: {class: reply}, expect: {output: reply}}
+- {id: c8, input: "Item 8 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c9, input: "Where is item 9?", fixture: shop, tags: {class: reply}, expect: {output: reply}}
+- {id: c10, input: "Item 10 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c11, input: "Where is item 11?", fixture: shop, tags: {class: reply}, expect: {output: reply}}
+- {id: c12, input: "Item 12 is broken", fixture: shop, tags: {class: refund}, expect: {output: refund, state: {refunds: [A1]}}}
+- {id: c13, input: "Where is item 13?", fixture: shop, tags: {class: reply}, expect: {output: reply}}

@@ -1,0 +1,1 @@
+criteria: [{id: calm, question: "Is the reply free of blame?"}]

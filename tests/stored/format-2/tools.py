@@ -1,0 +1,7 @@
+import truebar
+
+
+@truebar.tool
+def refund(order: str) -> str:
+    truebar.current().state["refunds"].append(order)
+    return "refunded"
