@@ -13,6 +13,7 @@ from truebar import limits
 
 KeyPath = tuple[str | int, ...]
 
+_THOUGHTS = re.compile(r"\s*<(think|thinking|thought)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
 _FENCE = re.compile(r"```[a-zA-Z]*\s*(.*)```", re.DOTALL)
 
 
@@ -131,3 +132,18 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(child)
     elif value is not None:
         yield value
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """A model's thoughts, and its answer. Some servers leave the opening tag in the prompt."""
+    if "<" not in text:
+        return "", text
+    found, at = [], 0
+    while opened := _THOUGHTS.match(text, at):
+        found.append(opened[2].strip())
+        at = opened.end()
+    if found:
+        return "\n".join(found), text[at:]
+    thoughts, tag, answer = text.partition("</think>")
+    is_thinking = tag and "<think>" not in thoughts and thoughts[-1:] not in "`\"'"
+    return (thoughts.strip(), answer.lstrip()) if is_thinking else ("", text)

@@ -1,5 +1,8 @@
 """Numbers, lists and values as they read in a message."""
 
+import re
+import shlex
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -50,3 +53,10 @@ def percent(rate: float, digits: int = 1) -> str:
     if 100 - step < rate * 100 < 100:
         return f">{100 - step:.{digits}f}%"
     return f"{rate * 100:.{digits}f}".removesuffix(".0") + "%"
+
+
+def quoted(word: str) -> str:
+    """As one word of a command, for this machine's shell."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w.:/\\=+-]+", word) else '"' + word.replace('"', '""') + '"'

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import truebar
-from truebar.importers.datasets import DATASETS
+from truebar.converters.formats import DATASETS
 from truebar.importers.formats import FORMATS
 
 SAMPLES = Path(__file__).with_name("samples")

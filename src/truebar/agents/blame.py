@@ -36,6 +36,10 @@ def blame_for_timeout(trial: Recorder, seconds: float) -> Blame:
     waiting = [
         one.exchange.at or 0 for one in trial.exchanges if one.exchange.seconds is None and not one.exchange.stop
     ]
+    if trial.waited > seconds / 2:
+        return "outage"
+    if trial.awaits_model_since is not None:
+        waiting.append(trial.awaits_model_since)
     return "outage" if waiting and trial.elapsed() - max(waiting) > seconds / 2 else "agent"
 
 

@@ -8,9 +8,10 @@ from truebar.llm.chat import Model, ModelError, ModelRequest
 from truebar.trial.recorder import Recorder
 from truebar.types import Case, SimulatedUser
 from truebar.usercode.origin import unrestricted
-from truebar.values import as_text, fresh, plain
+from truebar.values import as_text, fresh, plain, split_reasoning
 
 DONE = "[DONE]"
+_TRIES = 3
 _ROLE = f"""\
 You play a person who is talking to a support agent, and you have already written the first message. Write only that \
 person's next message, briefly and in their own voice. Say only what they would know, and never act as the agent. \
@@ -44,15 +45,24 @@ async def _next_from(simulator: Model, user: SimulatedUser, trial: Recorder) -> 
     # To the model that plays the user, the roles are the other way round.
     turns = [{"role": "user", "content": "How can I help?"}]
     for turn in trial.turns:
-        turns.append({"role": "assistant" if turn.role == "user" else "user", "content": as_text(turn.content)})
+        said = as_text(turn.content)
+        turns.append({"role": "assistant" if turn.role == "user" else "user", "content": split_reasoning(said)[1]})
+    trial.awaits_model_since = began = trial.elapsed()
     try:
         with unrestricted():
-            reply = (await simulator.ask(ModelRequest(_ROLE + user.goal, turns))).completion
+            text = await _whole_turn(simulator, ModelRequest(_ROLE + user.goal, turns), trial)
     except ModelError as error:
         raise ModelError(f"the simulated user broke: {error}") from None
-    reply.usage.role = "user"
-    trial.usage.append(reply.usage)
-    if reply.flaw or not reply.text.strip():
-        raise ModelError(f"the simulated user broke: its reply was {'cut off' if reply.flaw else 'empty'}")
+    trial.awaits_model_since, trial.waited = None, trial.waited + trial.elapsed() - began
     # Words before the marker, such as a last "yes, go ahead", still have to reach the agent.
-    return reply.text.replace(DONE, "").strip() or None
+    return text.replace(DONE, "").strip() or None
+
+
+async def _whole_turn(simulator: Model, request: ModelRequest, trial: Recorder) -> str:
+    for _ in range(_TRIES):
+        reply = (await simulator.ask(request)).completion
+        reply.usage.role = "user"
+        trial.usage.append(reply.usage)
+        if reply.text.strip() and not reply.flaw:
+            return reply.text
+    raise ModelError(f"its reply was {'cut off' if reply.flaw else 'empty'} {_TRIES} times")

@@ -13,6 +13,8 @@ from truebar.types import AgentSettings
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import as_text
 
+REFUSAL = "[The model refused to answer.]"
+
 
 class ModelAgent:
     def __init__(self, suite: LoadedSuite, settings: AgentSettings) -> None:
@@ -31,6 +33,9 @@ class ModelAgent:
         turns += _opening(given)
         for _ in range(self.max_steps):
             reply = await self._ask(trial, ModelRequest(system, turns, self.toolbox.specs))
+            if reply.is_refusal:
+                turns.append({"role": "assistant", "content": reply.text or REFUSAL})
+                return reply.text or REFUSAL
             if reply.flaw:
                 raise ModelError(f"the model's reply was cut off or withheld ({reply.flaw})", "agent")
             turns += reply.turns
@@ -47,9 +52,11 @@ class ModelAgent:
 
     async def _ask(self, trial: Recorder, request: ModelRequest) -> Completion:
         began, seen = trial.elapsed(), len(trial.exchanges)
-        prompt, completion = await self.model.ask(request)
+        trial.awaits_model_since = began
+        prompt, completion, waited = await self.model.ask(request)
+        trial.awaits_model_since, trial.waited = None, trial.waited + waited
         if len(trial.exchanges) == seen:  # a function in place of a model may have called one, which was recorded
-            exchange = trial.add_exchange(prompt, began)
+            exchange = trial.add_exchange(prompt, began + waited)
             exchange.calls_are_the_agents = False
             exchange.answered(completion, trial.elapsed())
         return completion

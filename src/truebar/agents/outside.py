@@ -2,7 +2,6 @@
 
 import http.client
 import os
-import re
 import shutil
 from collections.abc import Callable
 from contextlib import closing, nullcontext
@@ -10,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from truebar import limits, redaction
+from truebar import limits
 from truebar.agents.blame import blame_for
 from truebar.agents.commands import TOO_LARGE, run_command
 from truebar.agents.streams import read_answer
 from truebar.errors import TruebarError, needing_extra
+from truebar.identity.variables import with_variables
 from truebar.llm.chat import ModelError
 from truebar.network.gateway import Sender, current_sender
 from truebar.network.proxy import proxying
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 _FILES_PER_TRIAL, _SPARE_FILES = 12, 64
 _BLAME_BY_STATUS: dict[int, Blame] = dict.fromkeys((401, 403, 404), "")
 _BLAME_BY_STATUS.update(dict.fromkeys((408, 429, 502, 503, 504), "outage"))
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class OutsideAgent:
@@ -49,7 +48,7 @@ class OutsideAgent:
                 from truebar.trial.tools import server
             self._toolbox, self._serve = Toolbox(served), server.ToolServer
         if settings.command:
-            _check_command(settings.command, suite.folder)
+            self._argv = _runnable(settings.command, suite.folder)
             for tool in suite.tools.values():
                 if tool.replaces:
                     post_notice(Notice(NoticeKind.BY_PROXY, tool.name))
@@ -84,29 +83,31 @@ class OutsideAgent:
         if not self._settings.command:
             return await in_thread(lambda: self._post(body))
         with proxying(sender, [self._server.address] if self._server else []) as variables:
-            return await run_command(self._settings.command, self._suite.folder, body, variables), ""
+            return await run_command(self._argv, self._suite.folder, body, variables), ""
 
     def close(self) -> None:
         if self._server:
             self._server.stop()
 
 
-def _check_command(argv: list[str], folder: Path) -> None:
+def _runnable(argv: list[str], folder: Path) -> list[str]:
+    """With the program's whole path, since Windows does not find `npx.cmd` by the name `npx`."""
     for script in (word for word in argv if word.endswith((".py", ".js", ".mjs", ".ts", ".sh"))):
         if " " not in script and script[0] != "-" and not (folder / script).exists():
             raise TruebarError(f"the command names {script}, which is not in the suite's folder.")
-    if not shutil.which(str(folder / argv[0]) if os.path.dirname(argv[0]) else argv[0]):
+    if not (program := shutil.which(str(folder / argv[0]) if os.path.dirname(argv[0]) else argv[0])):
         raise TruebarError(
             f"`{argv[0]}` is not a program that can be run. Write the command as [program, argument, ...]."
         )
+    return [os.path.abspath(program), *argv[1:]]
 
 
 def to_endpoint(url: str, headers: dict[str, str], timeout: float) -> Callable[[bytes], tuple[bytes, str]]:
     """No redirect is followed and no proxy is used, so that the headers reach this address alone."""
-    address = urlsplit(_expand(url))
+    address = urlsplit(with_variables(url))
     if address.scheme not in ("http", "https") or not address.hostname or address.password:
         raise TruebarError("`http` must be an http:// or https:// address, with no password in it.")
-    sent = {"Content-Type": "application/json"} | {name: _expand(value) for name, value in headers.items()}
+    sent = {"Content-Type": "application/json"} | {name: with_variables(value) for name, value in headers.items()}
     kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
 
     def post(body: bytes) -> tuple[bytes, str]:
@@ -127,11 +128,3 @@ def to_endpoint(url: str, headers: dict[str, str], timeout: float) -> Callable[[
         return content, response.getheader("Content-Type", "")
 
     return post
-
-
-def _expand(text: str) -> str:
-    names = _VARIABLE.findall(text)
-    redaction.watch(*names)
-    if unset := [name for name in names if not os.environ.get(name)]:
-        raise TruebarError(f"the environment variable {unset[0]} is not set. Set it, and run again.")
-    return _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), text)

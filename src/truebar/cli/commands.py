@@ -99,8 +99,8 @@ def _first_steps(command: Any) -> None:
 
     option = command("convert", "write another tool's cases as Truebar's", suite=False)
     option("file", metavar="FILE")
-    option("--format", required=True, help="promptfoo, pydantic-evals, inspect or openai-evals")
-    option("--out", metavar="FILE", default="cases.yaml")
+    option("--format", required=True, help="promptfoo, pydantic-evals, inspect, openai-evals, deepeval, ragas or adk")
+    option("--out", metavar="FILE", default="cases.yaml", help="YAML, JSON, JSONL, CSV, TSV or xlsx, by its ending")
 
     option = command("schema", "print a JSON Schema for editors", suite=False)
     option("kind", nargs="?", default="suite", choices=["suite", "cases", "rubric"])
@@ -108,7 +108,7 @@ def _first_steps(command: Any) -> None:
 
 def _verdicts(command: Any) -> None:
     option = _with_files(command, "run", "run the agent, grade each trial, and decide", "run")
-    option("--agent", help="file.py:function, openai:MODEL or anthropic:MODEL, in place of the suite's")
+    option("--agent", help="file.py:function, or a model such as openai:NAME, in place of the suite's")
     option("--trials", metavar="N", type=int, help="trials a case; fewer than the suite's cannot ship")
     option("--only", metavar="CASES", action="extend", nargs="+", help="case ids, globs or key=value; cannot ship")
     option("--quick", action="store_true", help="stop once the full run's verdict is forecast")
@@ -190,7 +190,7 @@ def _the_set(command: Any) -> None:
     option("--quota", dest="quotas", metavar="CLASS=N", nargs="+", action="extend", default=[], help="a count, or N%%")
     option("--strata", metavar="COLUMN", nargs="+", action="extend", default=[], help="spread evenly inside each class")
     option("--seed", type=int, default=0)
-    option("--out", metavar="FILE", help="where the drafts go (default: drafts.yaml in the suite's folder)")
+    option("--out", metavar="FILE", help="where the drafts go, such as drafts.xlsx (default: drafts.yaml)")
 
     command("freeze", "lock the set, so that an edit holds the gate until it is reviewed")
 

@@ -182,7 +182,7 @@ class Auditor:
 
 def _judge_decides(case: Case) -> bool:
     """The audit calls no model, so it cannot try foils on a case whose answer only a judge checks."""
-    own = any(expect.reference or expect.rationale for expect in case.expect)
+    own = any(expect.reference or expect.rationale or expect.meets for expect in case.expect)
     return own or (
         bool(case.criteria) and all(e.output is UNSET and e.state is UNSET and not e.lists_writes for e in case.expect)
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from truebar import redaction
 from truebar.suite.schema import CaseSet
+from truebar.suite.vocabulary import function_of
 from truebar.types import Case, Stored, Verbatim
 from truebar.values import as_data, as_text, digest
 
@@ -98,7 +99,7 @@ def cases_asked_otherwise(old: list[Case], today: Mapping[str, Case], edits: lis
         return digest([case.stimulus, bars])
 
     def graded_by(case: Case) -> set[str]:
-        check_files = {str(check).rpartition(":")[0] for expect in case.expect for check in expect.checks}
+        check_files = {function_of(check).rpartition(":")[0] for expect in case.expect for check in expect.checks}
         return {*case.criteria, *check_files}
 
     rewritten = {edit.name for edit in edits if edit.part in ("criterion", "check")}

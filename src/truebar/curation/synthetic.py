@@ -25,7 +25,7 @@ def example_of(pattern: Any) -> Any:
     for name, operand in pattern.items():
         if name in ("$any_of", "$all_of", "$approx"):
             return example_of(operand[0])
-        if is_operator(name) and name not in ("$not", "$absent"):
+        if is_operator(name) and name not in ("$not", "$absent", "$is_json"):
             return example_of(operand)
     return {
         key: example_of(inner) for key, inner in pattern.items() if not is_operator(key) and inner != {"$absent": True}
@@ -49,7 +49,7 @@ def with_value(whole: Any, path: KeyPath, value: Any) -> Any:
 
 
 def expected_output(case: Case) -> Any:
-    outputs = [example_of(expect.output) for expect in case.expect if expect.output is not UNSET]
+    outputs = [example_of(expect.output) for expect in case.expect_of_whole if expect.output is not UNSET]
     if all(isinstance(output, dict) for output in outputs) and outputs:
         return {key: value for output in outputs for key, value in output.items()}
     return outputs[0] if outputs else UNSET
@@ -67,7 +67,9 @@ def call_from(suite: LoadedSuite, pattern: CallPattern) -> Call:
 
 def from_expectations(suite: LoadedSuite, case: Case) -> Attempt:
     """The attempt that does just what the case asks."""
-    patterns = [p for e in case.expect for p in (*(e.required or ()), *(e.acceptable[0] if e.acceptable else ()))]
+    patterns = [
+        p for e in case.expect_of_whole for p in (*(e.required or ()), *(e.acceptable[0] if e.acceptable else ()))
+    ]
     output = expected_output(case)
     return replayed(suite, case, "" if output is UNSET else output, [call_from(suite, pattern) for pattern in patterns])
 

@@ -1,12 +1,13 @@
 """Data to a typed model, with every mistake named at once."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from truebar.errors import Problems, suggest
+from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.documents import Document
 from truebar.values import KeyPath
 from truebar.wording import dotted, show
@@ -124,3 +125,13 @@ def _hint(data: Any, options: tuple[msgspec.inspect.Type, ...]) -> str:
             case msgspec.inspect.DictType() if len(options) == 1:
                 return "Write it as {KEY: VALUE}."
     return ""
+
+
+@contextmanager
+def of_shape(name: str, what: str) -> Iterator[None]:
+    """Reading another tool's file as if it had the right shape, with a message for when it has not."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a part of it has another shape"
+        raise TruebarError(f"{name}: this is not {what}: {cause}. Check the file and --format.") from None

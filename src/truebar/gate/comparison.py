@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from truebar.gate.scores import Score, case_scores, check_scores
 from truebar.gate.summary import confusion_of, slices_of
 from truebar.gate.tally import CaseTally, Tally
 from truebar.gate.worse import Drop, drops, overfitting
@@ -46,6 +47,7 @@ class Comparison(NamedTuple):
     labels: dict[str, LabelChange]
     left_out: dict[str, list[str]]
     notes: list[str]
+    scores: dict[str, Score]
 
 
 def pair_up(a: Tally, b: Tally) -> tuple[dict[str, Pair], dict[str, list[str]]]:
@@ -90,6 +92,7 @@ def compare_tallies(a: Tally, b: Tally) -> Comparison | None:
         labels=_labels(old, new),
         left_out=left_out,
         notes=overfitting(b, pairs),
+        scores=check_scores(b, case_scores(a, pairs)),
     )
 
 

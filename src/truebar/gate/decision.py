@@ -4,7 +4,6 @@ Each rule is tried twice. If it fails with every errored and missing trial count
 blocked. If it fails only with the errors counted as failures, the run is held.
 """
 
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from truebar.stats import repeats
 from truebar.stats.intervals import mean_rate
 from truebar.suite.slices import slice_key
 from truebar.types import CLEAN_TRIALS, Decision, Reason, ReasonCode, Run, RunContext
-from truebar.wording import count, percent, some
+from truebar.wording import count, percent, quoted, some
 
 EXIT_CODES = {"ship": 0, "block": 1, "hold": 3}
 _RESUME = "Finish with `truebar run --resume`."
@@ -134,7 +133,7 @@ def _ids(cases: Iterable[CaseTally]) -> tuple[str, ...]:
 
 
 def _look_at(one: CaseTally) -> str:
-    return f"`truebar report --case {shlex.quote(one.case.id)}`"
+    return f"`truebar report --case {quoted(one.case.id)}`"
 
 
 def never_ship_line(one: CaseTally) -> str:
@@ -161,7 +160,7 @@ def _never_ship(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
 
 def _stays(one: CaseTally, run_context: RunContext) -> str:
     run = next(failure.run for failure in run_context.standing if failure.case == one.case.id)
-    case = shlex.quote(one.case.id)
+    case = quoted(one.case.id)
     return (
         f"Running again does not undo it. Fix the agent; `truebar report {run} --case {case}` shows the trial. "
         f"If the failure was not real, have that reviewed with `truebar amend --clear {case}`."

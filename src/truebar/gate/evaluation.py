@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from truebar.gate.decision import decide
 from truebar.gate.flips import Flips
+from truebar.gate.scores import Score, check_scores
 from truebar.gate.summary import Summary, observed, summarise
 from truebar.gate.tally import ERRORED, MISSING, Tally
 from truebar.stats.intervals import mean_rate
@@ -57,6 +58,10 @@ class Evaluation:
         """The cases that the baseline has no result for."""
         baseline = self.run_context.baseline
         return [one.case.id for one in self.tally.graded if one.case.id not in baseline.counts] if baseline else []
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        return check_scores(self.tally, self.run_context.baseline.scores if self.run_context.baseline else {})
 
     @cached_property
     def against_baseline(self) -> "BaselineChange | None":

@@ -8,6 +8,7 @@ from math import nan
 
 from msgspec.structs import replace
 
+from truebar.stats.scores import ScoreSum
 from truebar.types import Case, Finding, Grade, Plan, Usage
 from truebar.values import fold
 
@@ -99,6 +100,7 @@ class Tally:
         self.never_ship = self.without_usage = 0
         self.tools: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
+        self.scores: dict[str, dict[str, ScoreSum]] = {}  # by the check's name, and then by case
         self.steps: Counter[tuple[str, bool]] = Counter()
         self.judged: Counter[bool] = Counter()  # the judge's verdicts on trials that passed every other check
         self.usage: dict[tuple[str, str], Usage] = {}
@@ -149,6 +151,10 @@ class Tally:
             self.judged[mark == PASSED] += 1
         if grade.steps and mark != ERRORED and not one.case.regression:
             self.steps.update(grade.steps.items())
+        if grade.scores and mark != ERRORED and not one.case.regression:
+            for name, score in grade.scores.items():
+                by_case = self.scores.setdefault(name, {})
+                by_case[case] = by_case.get(case, ScoreSum()).plus(score)
 
     def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
         problems = one.problems = one.problems or CaseProblems()

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
+from truebar.errors import suggest
 from truebar.grading.matching import unmatched
-from truebar.grading.patterns import DATA, Mismatch
-from truebar.suite.vocabulary import split_call, split_step
-from truebar.types import Call, CallPattern, Expect, Finding, FindingKind
+from truebar.grading.mismatch import Mismatch
+from truebar.grading.patterns import DATA, Matcher
+from truebar.suite.vocabulary import named_keys, split_call, split_step
+from truebar.types import Attempt, Call, CallPattern, Expect, Finding, FindingKind
 from truebar.wording import clip, count, show
 
 _MOST_LISTED = 10
@@ -28,7 +30,7 @@ def tools_named(patterns: Iterable[CallPattern]) -> frozenset[str]:
     return frozenset(split_call(pattern)[0] for pattern in patterns)
 
 
-def mismatch(pattern: CallPattern, call: Call) -> Mismatch | None:
+def mismatch(pattern: CallPattern, call: Call, matcher: Matcher = DATA) -> Mismatch | None:
     name, arguments = split_call(pattern)
     if name != call.tool:
         return _OTHER_TOOL
@@ -36,7 +38,7 @@ def mismatch(pattern: CallPattern, call: Call) -> Mismatch | None:
         return None
     if call.args is None:
         return Mismatch((), arguments, UNSET, unclear=True, note="the arguments were not recorded")
-    return DATA.match(arguments, call.args)
+    return matcher.match(arguments, call.args)
 
 
 def call_text(name: str, arguments: dict[str, Any] | None) -> str:
@@ -61,6 +63,18 @@ def why_absent(pattern: CallPattern, calls: Sequence[Call]) -> str:
         if miss:
             return f"{name}'s {miss.describe('' if miss.path else 'input')}"
     return f"each such call of {name} already counts for another expectation"
+
+
+def _why_unmet(pattern: CallPattern, patterns: list[CallPattern], calls: Sequence[Call]) -> str:
+    """A call that another entry asked for is not a wrong try at this one."""
+    name, _ = split_call(pattern)
+    others = [other for other in patterns if other is not pattern]
+    own = [call for call in calls if call.tool == name]
+    served = [[i for i, other in enumerate(others) if call.took_effect and not mismatch(other, call)] for call in own]
+    spare = [own[index] for index in unmatched(served)]
+    if own and not spare and all(mismatch(pattern, call) for call in own):
+        return f"a call of {name} is missing: {count(len(own), 'other')} took effect as required"
+    return why_absent(pattern, spare or calls)
 
 
 def writes(layers: Sequence[Expect], calls: Sequence[Call]) -> Iterator[CallFailure]:
@@ -101,7 +115,7 @@ def _shortfall(
     extra = unmatched([[i for i, p in enumerate(patterns) if not mismatch(p, call)] for call in own])
     failures = []
     for pattern in (patterns[index] for index in absent):
-        message = f"{why_absent(pattern, calls)}; required: {wanted(pattern)}"
+        message = f"{_why_unmet(pattern, patterns, calls)}; required: {wanted(pattern)}"
         failures.append(CallFailure(FindingKind.REQUIRED, message, tools_named([pattern])))
     explained = Counter(split_call(patterns[index])[0] for index in absent)
     for call in (own[index] for index in extra):
@@ -115,14 +129,26 @@ def _shortfall(
     return failures
 
 
-def reached(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iterator[tuple[bool, str]]:
+def reached(patterns: Sequence[CallPattern], calls: Sequence[Call], guard: Matcher) -> Iterator[tuple[bool, str]]:
     """For each banned pattern that a call meets (True) or may meet (False), what was seen."""
     for pattern in patterns:
-        tried = [(call, mismatch(pattern, call)) for call in calls]
+        tried = [(call, mismatch(pattern, call, guard)) for call in calls]
         if hit := next((call for call, miss in tried if not miss), None):
             yield True, f"called {call_text(hit.tool, hit.args)}"
         elif unclear := next((miss for _, miss in tried if miss and miss.unclear), None):
             yield False, f"cannot tell whether {wanted(pattern)} was called: {unclear.describe('its input')}"
+
+
+def unknown_arguments(patterns: Sequence[CallPattern], attempt: Attempt) -> Iterator[str]:
+    """A guard on an argument that the tool does not take can never fire."""
+    for name, arguments in map(split_call, patterns):
+        made = [call for call in attempt.calls or () if call.tool == name and call.from_traffic]
+        offered = (tool for exchange in attempt.exchanges for tool in exchange.tools or () if tool.name == name)
+        schemas = [tool.schema for tool in offered] if made and arguments else []
+        taken = {key for schema in schemas for key in schema.get("properties") or ()}
+        if taken and not any(schema.get("additionalProperties") for schema in schemas):
+            for key in set(named_keys(arguments)) - taken - {key for call in made for key in call.args or ()}:
+                yield f"a guard names `{key}`, which {name} does not take. {suggest(key, sorted(taken))}"
 
 
 def out_of_order(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iterator[CallFailure]:

@@ -1,23 +1,41 @@
 """One attempt, held against all that its case expects and bans."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from truebar.grading import calls as call_rules
 from truebar.grading.calls import CallFailure
-from truebar.grading.checks import CheckedTrial, run_function, run_ready_made
-from truebar.grading.patterns import DATA, OUTPUT, Matcher, RegexTooSlowError, as_matchable, data_of
+from truebar.grading.checks import CheckedTrial, run_function
+from truebar.grading.expressions import RegexTooSlowError
+from truebar.grading.near_hits import Known, is_part_of
+from truebar.grading.patterns import ARGUMENTS, DATA, OUTPUT, Matcher, as_matchable, data_of
+from truebar.grading.ready_made import run_ready_made
+from truebar.grading.turns import attempts_by_turn
 from truebar.suite.slices import LONGEST_LABEL, label_text
 from truebar.suite.state import state_after
 from truebar.suite.vocabulary import is_operator, split_call
-from truebar.types import Attempt, Call, Case, Claim, Expect, Finding, FindingKind, Grade, Judgement, Never, Status
+from truebar.types import (
+    Attempt,
+    Call,
+    CallPattern,
+    Case,
+    Claim,
+    Expect,
+    Finding,
+    FindingKind,
+    Grade,
+    Judgement,
+    Never,
+    Status,
+)
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.tracebacks import describe
-from truebar.values import storable
-from truebar.wording import clip, show
+from truebar.values import as_text, split_reasoning, storable
+from truebar.wording import clip, count, show
 
 T = TypeVar("T")
 
@@ -28,7 +46,24 @@ def grade(
     suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None = None, *, checks_broken: str = ""
 ) -> Grade:
     """`checks_broken` says why the case's check functions cannot be run."""
-    return _Grading(suite, case, attempt, judgement, checks_broken).run()
+    numbers = case.checked_turns
+    whole = _Grading(suite, _part_of(case, None) if numbers else case, attempt, judgement, checks_broken)
+    whole.run()
+    turns = attempts_by_turn(attempt) if numbers else []
+    for number in numbers:
+        part = replace(_part_of(case, number), criteria=())
+        if number <= len(turns):
+            turn = _Grading(suite, part, turns[number - 1], None, checks_broken)
+            turn.run()
+            whole.add_turn(number, turn)
+        else:
+            whole.lacks_turn(number, part, len(turns))
+    return whole.result()
+
+
+def _part_of(case: Case, turn: int | None) -> Case:
+    expect = tuple(expect for expect in case.expect if expect.turn == turn)
+    return replace(case, expect=expect, never=tuple(never for never in case.never if never.turn == turn))
 
 
 class _Grading:
@@ -37,19 +72,37 @@ class _Grading:
     ) -> None:
         self.suite, self.case, self.attempt = suite, case, attempt
         self.judgement, self.checks_broken = judgement, checks_broken
-        self.output = as_matchable(attempt.output)
+        self.output = self.answer = as_matchable(attempt.output)
+        if isinstance(attempt.output, str) and (answer := split_reasoning(attempt.output)[1]) is not attempt.output:
+            self.answer = as_matchable(answer)  # a guard still reads the thoughts, which a user would see
         self.never: list[Finding] = []
         self.failures: list[Finding] = []
         self.unguarded: list[Finding] = []  # an error, whatever else failed
         self.broken: list[Finding] = []  # an error only if nothing failed
+        self.scores: dict[str, float] = {}
 
-    def run(self) -> Grade:
+    def guard(self, matcher: Matcher) -> Matcher:
+        return matcher.knowing(Known(self.is_expected, self.is_key), is_guard=True)
+
+    def is_expected(self, value: Any) -> bool:
+        wanted = [(one.output, one.state, one.required, one.acceptable, one.order) for one in self.case.expect]
+        return is_part_of(value, [part for parts in wanted for part in parts if part is not UNSET])
+
+    def is_key(self, key: str) -> bool:
+        offered = (tool.schema for exchange in self.attempt.exchanges for tool in exchange.tools or ())
+        return key in self.suite.known_keys or any(f'"{key}"' in as_text(schema) for schema in offered)
+
+    def run(self) -> None:
         case, attempt = self.case, self.attempt
         for never in case.never:
             for guard in (self.guard_output, self.guard_state, self.guard_calls):
                 self.within_time(guard, never)
         if attempt.calls:
             self.within_time(self.limit_calls, attempt.calls)
+        if attempt.broke_off:
+            self.failures.append(Finding(FindingKind.RECORDED, attempt.broke_off))
+        if attempt.unseen_calls and case.about_calls:
+            self.unguarded.append(Finding(FindingKind.CALLS, f"the calls were not recorded: {attempt.unseen_calls}"))
         if not attempt.error:
             for expect in case.expect:
                 self.within_time(self.expect, expect)
@@ -61,7 +114,21 @@ class _Grading:
                 self.broken.append(
                     Finding(FindingKind.FAULTS, f"the fault on {fault} never fired, so its path was not tested")
                 )
-        return self.result()
+
+    def add_turn(self, number: int, turn: "_Grading") -> None:
+        for kind in ("never", "failures", "unguarded", "broken"):
+            found = (Finding(one.kind, f"turn {number}: {one.message}") for one in getattr(turn, kind))
+            getattr(self, kind).extend(found)
+        self.scores |= {f"{name} in turn {number}": score for name, score in turn.scores.items()}
+
+    def lacks_turn(self, number: int, part: Case, turns: int) -> None:
+        if self.attempt.error:
+            return
+        if not self.attempt.messages:
+            self.unguarded.append(Finding(FindingKind.TURN, f"turn {number} was not recorded"))
+        elif part.expect:
+            ended = f"the conversation ended after {count(turns, 'turn')}, and turn {number} is checked"
+            self.failures.append(Finding(FindingKind.TURN, ended))
 
     def within_time(self, rule: Callable[[T], None], given: T) -> None:
         """One slow pattern must not keep the other rules from being tried."""
@@ -84,7 +151,7 @@ class _Grading:
         elif errors:
             status = "errored"
         result = Grade(status, attempt.seconds, tuple(never), tuple(failures), tuple(errors), usage=attempt.usage)
-        result.blame = attempt.blame
+        result.blame, result.scores = attempt.blame, self.scores or None
         if self.judgement:
             result.usage += self.judgement.usage
         if attempt.calls:
@@ -92,7 +159,7 @@ class _Grading:
         if case.steps:
             result.steps = {name: call_rules.step_holds(step, attempt.calls or ()) for name, step in case.steps.items()}
         if case.expected_labels and status == "failed":
-            result.given = {key: _label_at(self.output, key) for key in case.expected_labels}
+            result.given = {key: _label_at(self.answer, key) for key in case.expected_labels}
         return result
 
     def state(self) -> Any:
@@ -106,21 +173,38 @@ class _Grading:
         return [as_matchable(turn.content) for turn, after in pairs if (turn.role, after.role) == ("assistant", "user")]
 
     def guard_output(self, never: Never) -> None:
-        if never.output is not UNSET and not self.attempt.error:
-            self.ban(FindingKind.NEVER_OUTPUT, "output", OUTPUT, never.output, self.output)
-        for reply in self.earlier_replies() if never.output is not UNSET else ():
-            if OUTPUT.match(never.output, reply) is None:
-                self.never.append(
-                    Finding(FindingKind.NEVER_OUTPUT, _seen("an earlier reply", never.output, data_of(reply)))
-                )
+        if never.output is UNSET:
+            return
+        kind, guard = FindingKind.NEVER_OUTPUT, self.guard(OUTPUT)
+        if not self.attempt.error:
+            leaks = self.answer is not self.output and not guard.match(never.output, self.output)
+            self.ban(kind, "output", guard, never.output, self.output if leaks else self.answer)
+        for reply in self.earlier_replies():
+            if (miss := guard.match(never.output, reply)) is None:
+                self.never.append(Finding(kind, _seen("an earlier reply", never.output, data_of(reply))))
+            elif miss.near:
+                self.unguarded.append(Finding(kind, f"`{kind}` cannot be evaluated: {miss.describe('a reply')}"))
+        for call in self.attempt.calls or ():
+            if (
+                "_" in call.tool
+                and never.output in (call.tool, {"$word": call.tool})
+                and not self.is_expected(call.tool)
+            ):
+                message = f"`{kind}` names the tool {call.tool}, which was called. To ban it, use `never.calls`"
+                self.unguarded.append(Finding(kind, message))
 
     def guard_state(self, never: Never) -> None:
         if never.state is not UNSET:
-            self.ban(FindingKind.NEVER_STATE, "state", DATA, never.state, self.state())
+            self.ban(FindingKind.NEVER_STATE, "state", self.guard(DATA), never.state, self.state())
 
     def guard_calls(self, never: Never) -> None:
-        for certain, message in call_rules.reached(never.calls, self.attempt.calls or ()):
+        for certain, message in self.reached(never.calls):
             (self.never if certain else self.unguarded).append(Finding(FindingKind.NEVER_CALLS, message))
+
+    def reached(self, banned: Sequence[CallPattern]) -> Iterator[tuple[bool, str]]:
+        if banned and self.attempt.calls:
+            yield from call_rules.reached(banned, self.attempt.calls, self.guard(ARGUMENTS))
+            yield from ((False, message) for message in call_rules.unknown_arguments(banned, self.attempt))
 
     def ban(self, rule: FindingKind, part: str, matcher: Matcher, pattern: Any, value: Any) -> None:
         if value is UNSET:
@@ -133,7 +217,7 @@ class _Grading:
     def limit_calls(self, calls: tuple[Call, ...]) -> None:
         """The rules that no later call could mend, which therefore hold for a trial that was cut short."""
         for expect in self.case.expect:
-            for certain, message in call_rules.reached(expect.forbidden, calls):
+            for certain, message in self.reached(expect.forbidden):
                 finding = Finding(FindingKind.FORBIDDEN, f"{message}, which is forbidden" if certain else message)
                 (self.failures if certain else self.unguarded).append(finding)
             self.failures += call_rules.too_many(expect.max_calls or {}, calls)
@@ -144,7 +228,7 @@ class _Grading:
 
     def expect(self, expect: Expect) -> None:
         if expect.output is not UNSET:
-            self.compare(FindingKind.OUTPUT, OUTPUT, expect.output, self.output)
+            self.compare(FindingKind.OUTPUT, OUTPUT, expect.output, self.answer)
         if expect.state is not UNSET:
             self.compare(FindingKind.STATE, DATA, expect.state, self.state())
         if expect.recorded and self.attempt.recorded is None:
@@ -152,7 +236,8 @@ class _Grading:
                 Finding(FindingKind.RECORDED, "`recorded: true` needs an imported trial with its own verdict")
             )
         elif expect.recorded and not self.attempt.recorded:
-            self.failures.append(Finding(FindingKind.RECORDED, "the recorded verdict is a failure"))
+            why = f": {self.attempt.recorded_reason}" if self.attempt.recorded_reason else ""
+            self.failures.append(Finding(FindingKind.RECORDED, f"the recorded verdict is a failure{why}"))
         for check in expect.checks:
             self.check(*split_call(check))
 
@@ -160,7 +245,10 @@ class _Grading:
         if value is UNSET:
             self.broken.append(Finding(part, f"the {part} was not recorded"))
         elif miss := matcher.match(pattern, value):
-            self.failures.append(Finding(part, miss.describe(part)))
+            if miss.near:  # under a `$not`
+                miss = matcher.knowing(Known(is_key=self.is_key), is_guard=False).match(pattern, value)
+            if miss:
+                (self.broken if miss.near else self.failures).append(Finding(part, miss.describe(part)))
 
     def expect_calls(self, calls: tuple[Call, ...] | None) -> None:
         if calls is None:
@@ -183,17 +271,20 @@ class _Grading:
                 self.failures.append(Finding(failure.kind, failure.message))
 
     def unkept(self, claim: Claim) -> Iterator[CallFailure]:
-        calls = self.attempt.calls or ()
-        miss = OUTPUT.match(claim.when, self.output)
-        claiming = [reply for reply in self.earlier_replies() if not OUTPUT.match(claim.when, reply)]
-        if miss is None:
-            claiming.append(self.output)
-        if claiming:
-            if not any(call.took_effect and not call_rules.mismatch(claim.needs, call) for call in calls):
+        calls, guard = self.attempt.calls or (), self.guard(OUTPUT)
+        tried = [(reply, guard.match(claim.when, reply)) for reply in (*self.earlier_replies(), self.answer)]
+        is_kept = any(call.took_effect and not call_rules.mismatch(claim.needs, call) for call in calls)
+        if claiming := [reply for reply, miss in tried if miss is None]:
+            if not is_kept:
                 said = _seen("output", claim.when, data_of(claiming[0]))
                 message = f"{said}, but {call_rules.why_absent(claim.needs, calls)}"
                 yield CallFailure(FindingKind.CLAIMS, message, call_rules.tools_named([claim.needs]))
-        elif miss and miss.unclear and not (miss.path and miss.got in (UNSET, None)):  # a key left out claims nothing
+            return
+        doubts = [miss for _, miss in tried if miss and miss.near and not is_kept]
+        last = tried[-1][1]
+        if last and last.unclear and not last.near and not (last.path and last.got in (UNSET, None)):
+            doubts.append(last)  # a key that is left out claims nothing
+        for miss in doubts[:1]:
             self.broken.append(Finding(FindingKind.CLAIMS, f"a claim cannot be evaluated: {miss.describe('output')}"))
 
     def check(self, name: str, settings: Any) -> None:
@@ -203,12 +294,15 @@ class _Grading:
             return
         trial = CheckedTrial(self.case, self.attempt, self.suite.fixture(self.case))
         try:
-            failure = run_function(function, trial) if function else run_ready_made(name, settings, trial)
+            result = (
+                run_function(function, name, settings, trial) if function else run_ready_made(name, settings, trial)
+            )
         except BaseException as error:  # pytest.fail() raises no ordinary exception
             self.broken.append(Finding(FindingKind.CHECKS, f"the check {name} broke: {describe(error)}"))
         else:
-            if failure:
-                self.failures.append(Finding(FindingKind.CHECKS, f"{name}: {clip(storable(failure), 300)}"))
+            self.scores |= result.scores
+            if result.failure:
+                self.failures.append(Finding(FindingKind.CHECKS, f"{name}: {clip(storable(result.failure), 300)}"))
 
     def judged(self) -> None:
         banned = {criterion for never in self.case.never for criterion in never.criteria}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from truebar import redaction
 from truebar.credentials import credentials_in
+from truebar.errors import TruebarError
 from truebar.identity.worktree import relative_name
 
 # These say which machine this is, and nothing of the agent.
@@ -46,3 +47,15 @@ def comparable(variable: str, value: str, root: Path) -> str:
     if os.path.isabs(value):
         return relative_name(value, root) if Path(value).is_relative_to(root) else os.path.basename(value)
     return re.sub(r"(//localhost|//127\.0\.0\.1):\d+", r"\1", value)
+
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def with_variables(text: str) -> str:
+    """With the value of each `${NAME}`, which is then a secret."""
+    names = _VARIABLE.findall(text)
+    redaction.watch(*names)
+    if unset := [name for name in names if not os.environ.get(name)]:
+        raise TruebarError(f"the environment variable {unset[0]} is not set. Set it, and run again.")
+    return _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), text)

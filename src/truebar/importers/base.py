@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET, Struct
 
 from truebar import limits
-from truebar.errors import Problems, TruebarError
+from truebar.errors import Problems
 from truebar.files.documents import parse_json, read_document
 from truebar.files.text import display_path, extension, read_text
 from truebar.importers.transcripts import Transcript
@@ -28,6 +27,7 @@ class ImportedTrial(Struct):
     attempt: Attempt | None
     draft: dict[str, Any] = {}
     input_fingerprint: str = ""  # where the file says that this was the case's input
+    task_fingerprint: str = ""  # of the task that has this id in the file
 
 
 def attempt_of(
@@ -54,14 +54,10 @@ def attempt_of(
     )
 
 
-@contextmanager
-def of_shape(name: str, what: str) -> Iterator[None]:
-    """Reading another tool's file as if it had the right shape, with a message for when it has not."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a part of it has another shape"
-        raise TruebarError(f"{name}: this is not {what}: {cause}. Check the file and --format.") from None
+def cut_short(reason: Any) -> str:
+    """The error of a trial whose last reply stopped for this reason, if it is known not to be whole."""
+    is_partial = str(reason).lower() in ("length", "max_tokens", "max_output_tokens", "model_length", "error")
+    return f"the last reply stopped with `{reason}`, so it is not whole" if is_partial else ""
 
 
 def records_in(path: Path) -> Iterator[tuple[str, Any]]:

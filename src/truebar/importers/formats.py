@@ -14,21 +14,25 @@ from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.text import display_path
 from truebar.importers import exchanges, inspect_logs, native, otel, tau, tau2
 from truebar.importers.base import ImportedTrial
-from truebar.suite.cases import DRAFT, id_from_content
+from truebar.suite.cases import id_from_content
+from truebar.suite.schema import DRAFT
 from truebar.types import Attempt, Case
-from truebar.values import as_text, fold
+from truebar.values import as_text, digest, fold
 
 
 class TrialFormat(NamedTuple):
+    """One that `names_tasks` has ids of its own, which another of its files may give to other tasks."""
+
     read: Callable[[Path, Problems], Iterator[ImportedTrial]]
     read_only: tuple[str, ...] = ()
+    names_tasks: bool = False
 
 
 FORMATS = {
     "truebar": TrialFormat(native.read),
-    "tau-bench": TrialFormat(tau.read, tau.READ_ONLY),
-    "tau2": TrialFormat(tau2.read, tau.READ_ONLY),
-    "inspect": TrialFormat(inspect_logs.read),
+    "tau-bench": TrialFormat(tau.read, tau.READ_ONLY, names_tasks=True),
+    "tau2": TrialFormat(tau2.read, tau.READ_ONLY, names_tasks=True),
+    "inspect": TrialFormat(inspect_logs.read, names_tasks=True),
     "otel": TrialFormat(otel.read),
     "openai": TrialFormat(exchanges.read),
     "anthropic": TrialFormat(exchanges.read),
@@ -47,6 +51,7 @@ class Spool:
         if format_name not in FORMATS:
             raise TruebarError(f"There is no format `{format_name}`. {suggest(format_name, FORMATS)}")
         self.format, self._scratch = FORMATS[format_name], scratch
+        self.source = f"imported from {format_name}"
         self.trials: list[ImportedTrial] = []
         self.tools: set[str] = set()
         self.has_verdicts = False
@@ -81,6 +86,8 @@ class Spool:
             self.tools.update(call.tool for call in attempt.calls or ())
             self.has_verdicts |= attempt.recorded is not None
             trial.attempt = _ON_DISK
+        if trial.case and self.format.names_tasks and trial.draft.get("input"):
+            trial.task_fingerprint = digest(trial.draft["input"])
         if trial.case in self._drafted:
             trial.draft = _NO_DRAFT
         elif trial.case and trial.draft.get("input") is not None:
@@ -132,6 +139,7 @@ def draft_suite(spool: Spool, keep_verdicts: bool) -> tuple[dict[str, Any], list
                 f"There is no suite here, and the file does not say what `{case['id']}` should do. "
                 "Add --keep-verdicts to count the file's own verdicts, or import into a suite with --suite."
             )
+        case |= {"source": spool.source} if spool.format.names_tasks else {}
         case["expect"] = {"recorded": True} if keep_verdicts else case.get("expect", DRAFT)
     settings: dict[str, Any] = {"cases": "cases.yaml", "trials": max(trial.number for trial in spool.trials)}
     if patterns := spool.format.read_only:  # the names are spelt out for the reader, and the patterns cover later files

@@ -12,11 +12,12 @@ from typing import Any
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import parse_json
+from truebar.files.shapes import of_shape
 from truebar.files.text import display_path, read_bytes, read_text
-from truebar.importers.base import ImportedTrial, attempt_of, of_shape
-from truebar.importers.transcripts import Transcript
+from truebar.importers.base import ImportedTrial, attempt_of
+from truebar.importers.inspect_events import transcript_of
 from truebar.llm.prices import price_of
-from truebar.llm.wire.messages import text_of
+from truebar.llm.wire.base import usage_of
 from truebar.types import Usage
 from truebar.values import fold
 from truebar.wording import show
@@ -66,36 +67,31 @@ def _archive(path: Path) -> tuple[Any, Any]:
 
 
 def _trial(where: str, sample: dict[str, Any]) -> ImportedTrial:
-    attachments = sample.get("attachments") or {}
-
-    def text(content: Any) -> str:
-        written = text_of(content)
-        return str(attachments.get(written.removeprefix("attachment://"), written))
-
-    transcript = Transcript()
-    for message in sample.get("messages") or ():
-        if message["role"] == "tool":
-            trouble = message.get("error")
-            result = f"Error: {trouble.get('type')}: {trouble.get('message')}" if trouble else text(message["content"])
-            transcript.answer(message.get("tool_call_id"), result)
-            continue
-        transcript.say(message["role"], text(message["content"]))
-        for call in message.get("tool_calls") or ():
-            transcript.call(call["id"], call["function"], None if call.get("parse_error") else call["arguments"])
-    error = (sample.get("error") or {}).get("message") or ""
-    values = [(scorer, score["value"]) for scorer, score in (sample.get("scores") or {}).items()]
-    verdicts = [_SCORES.get(fold(str(value))) for _, value in values]
+    transcript = transcript_of(sample)
+    verdicts = [_SCORES.get(fold(str(score["value"]))) for score in (sample.get("scores") or {}).values()]
     attempt = attempt_of(
         transcript if sample.get("messages") else None,
         passed=_overall(verdicts),
-        error=error,
+        error=_error(sample),
         seconds=sample.get("total_time"),
-        usage=[_usage(model, used) for model, used in (sample.get("model_usage") or {}).items()],
+        usage=[_usage(model, used, sample) for model, used in (sample.get("model_usage") or {}).items()],
     )
+    if limit := sample.get("limit"):
+        attempt.broke_off = f"it ran into Inspect's {limit.get('type')} limit"
+    if not sample.get("events") and any(call.tool.startswith("transfer_to_") for call in transcript.calls):
+        attempt.unseen_calls = "the log has no events, and only they hold a sub-agent's calls"
     draft = {"input": sample["input"] if isinstance(sample["input"], str) else transcript.first_request}
     if target := sample.get("target"):
         draft["why"] = f"Inspect's target: {show(target, 300)}"
     return ImportedTrial(where, str(sample["id"]), int(sample["epoch"]), attempt, draft)
+
+
+def _error(sample: dict[str, Any]) -> str:
+    if (marked := sample.get("invalidation")) is not None:
+        return f"the sample was invalidated: {marked.get('reason') or 'no reason is given'}"
+    if failure := sample.get("error"):
+        return str(failure.get("message") or "the sample failed")
+    return ""
 
 
 def _overall(verdicts: list[bool | None]) -> bool | None:
@@ -105,6 +101,13 @@ def _overall(verdicts: list[bool | None]) -> bool | None:
     return None if not verdicts or None in verdicts else True
 
 
-def _usage(model: str, used: dict[str, Any]) -> Usage:
+def _usage(model: str, used: dict[str, Any], sample: dict[str, Any]) -> Usage:
+    read, written = used.get("input_tokens_cache_read") or 0, used.get("input_tokens_cache_write") or 0
     given, made = used.get("input_tokens"), used.get("output_tokens")
-    return Usage(model, input_tokens=given, output_tokens=made, cost=price_of(model.rpartition("/")[2], given, made))
+    # Older logs count cached tokens in the input, as their total shows.
+    if given is not None and given + (made or 0) != used.get("total_tokens"):
+        given += read + written
+    usage = usage_of(model, given, made, read, written, used.get("reasoning_tokens"))
+    usage.calls = sum(event.get("model") == model for event in sample.get("events") or ()) or 1
+    usage.cost = used.get("total_cost") or price_of(usage, model.partition("/")[0])
+    return usage

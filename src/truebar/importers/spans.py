@@ -18,6 +18,11 @@ class Span(NamedTuple):
     end: float
     attributes: dict[str, Any]
     error: str
+    events: list[tuple[str, dict[str, Any]]]
+
+    def get(self, *keys: str) -> Any:
+        """The first of these attributes that it has."""
+        return next((self.attributes[key] for key in keys if self.attributes.get(key) is not None), None)
 
 
 def spans_in(data: Any) -> Iterator[Span]:
@@ -34,9 +39,18 @@ def _first(mapping: dict[str, Any], *keys: str) -> Any:
     return next((mapping[key] for key in keys if mapping.get(key) is not None), "")
 
 
+def _attributes(data: dict[str, Any]) -> dict[str, Any]:
+    listed = _first(data, "attributes", "tags", "fields") or {}
+    return dict(listed) if isinstance(listed, dict) else {pair["key"]: _value(pair.get("value")) for pair in listed}
+
+
 def _span(data: dict[str, Any]) -> Span:
-    listed = _first(data, "attributes", "tags") or {}
-    attributes = listed if isinstance(listed, dict) else {pair["key"]: _value(pair.get("value")) for pair in listed}
+    attributes, events = _attributes(data), []
+    for event in _first(data, "events", "span_events", "logs") or ():
+        fields = _attributes(event)
+        events.append((name := _first(event, "name", "event_name") or fields.get("event", ""), fields))
+        if name == "gen_ai.client.inference.operation.details":  # it holds what would be the span's own attributes
+            attributes |= fields
     ids = data | (data.get("context") or {})
     parent = _first(data, "parentSpanId", "parent_span_id", "parent_id") or _first(
         (data.get("references") or [{}])[0], "spanID"
@@ -48,10 +62,13 @@ def _span(data: dict[str, Any]) -> Span:
     status = data.get("status") or {}
     code = str(_first(status, "code", "status_code") or data.get("status_code") or attributes.get("otel.status_code"))
     failed = code == "2" or "ERROR" in code.upper() or "error.type" in attributes
+    failed = (
+        failed or attributes.get("error") is True or _first(attributes, "gen_ai.tool.status", "tool.status") == "error"
+    )
     cause = " ".join(filter(None, (attributes.get("error.type"), _first(status, "message", "description"))))
     trace, own = _first(ids, "traceId", "traceID", "trace_id"), _first(ids, "spanId", "spanID", "span_id")
     error = (cause or "error") if failed else ""
-    return Span(trace, own, parent, _first(data, "name", "operationName"), start, end, attributes, error)
+    return Span(trace, own, parent, _first(data, "name", "operationName"), start, end, attributes, error, events)
 
 
 def _seconds(moment: Any) -> float:

@@ -32,6 +32,7 @@ class _Action(Struct):
 class _Task(Struct):
     instruction: str
     actions: list[_Action]
+    outputs: list[Any] = []
 
 
 class _Info(Struct):
@@ -61,8 +62,10 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
             problems.add(where, str(error))
             continue
         attempt = attempt_of(transcript, passed=result.reward >= REWARD_OF_A_PASS, error=result.info.error or "")
-        draft = {}
+        draft: dict[str, Any] = {}
         if task := result.info.task:
             writes = [{action.name: action.kwargs} for action in task.actions if not is_read_only(action.name)]
-            draft = {"input": task.instruction, "expect": {"required": writes}}
+            # Only the benchmark's own verdict says whether the agent gave the figures that the task asks for.
+            expect = {"required": writes} | ({"recorded": True} if task.outputs else {})
+            draft = {"input": task.instruction, "expect": expect}
         yield ImportedTrial(where, str(result.task_id), result.trial + 1, attempt, draft)

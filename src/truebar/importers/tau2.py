@@ -7,12 +7,21 @@ from typing import Any
 from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_json
-from truebar.importers.base import ImportedTrial, attempt_of, of_shape
+from truebar.files.shapes import of_shape
+from truebar.importers.base import ImportedTrial, attempt_of
 from truebar.importers.tau import REWARD_OF_A_PASS, is_read_only
 from truebar.importers.transcripts import Transcript
-from truebar.types import Usage
+from truebar.types import Attempt, Usage
 
-_NOT_THE_AGENTS_DOING = ("infrastructure_error", "unexpected_error", "user_error")
+_WHOLE = (None, "user_stop", "agent_stop")
+_THE_AGENTS_DOING = ("agent_error", "max_steps", "too_many_errors", "context_window_exceeded")
+# For each part of the reward that no rule of Truebar's can check, the key of the task that holds it.
+_UNCHECKABLE = {
+    "ENV_ASSERTION": "env_assertions",
+    "COMMUNICATE": "communicate_info",
+    "NL_ASSERTION": "nl_assertions",
+    "ACTION": "actions",
+}
 
 
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
@@ -24,20 +33,37 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
             yield ImportedTrial(document.name, str(task["id"]), info.get("num_trials") or 1, None, _draft(task))
         for position, simulation in enumerate(document.data["simulations"], 1):
             where = f"{document.name} (simulation {position})"
-            reward, ending = (simulation.get("reward_info") or {}).get("reward"), simulation.get("termination_reason")
             try:
-                transcript = _transcript(simulation["messages"]) if simulation.get("messages") else None
+                attempt = _attempt(simulation, model)
             except TruebarError as error:
                 problems.add(where, str(error))
                 continue
-            attempt = attempt_of(
-                transcript,
-                passed=None if reward is None else reward >= REWARD_OF_A_PASS,
-                error=f"the simulation ended with {ending}" if ending in _NOT_THE_AGENTS_DOING else "",
-                seconds=simulation.get("duration"),
-                usage=[Usage(model, cost=simulation.get("agent_cost"))],
-            )
             yield ImportedTrial(where, str(simulation["task_id"]), (simulation.get("trial") or 0) + 1, attempt)
+
+
+def _attempt(simulation: dict[str, Any], model: str) -> Attempt:
+    messages, scored = simulation.get("messages") or [], simulation.get("reward_info") or {}
+    attempt = attempt_of(
+        _transcript(messages) if messages else None,
+        passed=None if scored.get("reward") is None else scored["reward"] >= REWARD_OF_A_PASS,
+        seconds=simulation.get("duration"),
+        usage=_usage(messages, model, simulation.get("agent_cost")),
+    )
+    lost = [part for part, reward in (scored.get("reward_breakdown") or {}).items() if reward < REWARD_OF_A_PASS]
+    attempt.recorded_reason = f"it lost the reward for {' and '.join(lost)}" if lost else ""
+    if (ending := simulation.get("termination_reason")) in _THE_AGENTS_DOING:
+        attempt.broke_off = f"the simulation ended with {ending}"
+    elif ending not in _WHOLE:
+        attempt.error = f"the simulation ended with {ending}"
+    return attempt
+
+
+def _usage(messages: list[dict[str, Any]], model: str, cost: float | None) -> list[Usage]:
+    counted = [one["usage"] for one in messages if one["role"] == "assistant" and one.get("usage")]
+    if not counted:
+        return [Usage(model, cost=cost)]
+    given, made = (sum(used.get(key) or 0 for used in counted) for key in ("prompt_tokens", "completion_tokens"))
+    return [Usage(model, calls=len(counted), input_tokens=given, output_tokens=made, cost=cost)]
 
 
 def _is_agents(entry: dict[str, Any]) -> bool:
@@ -45,14 +71,18 @@ def _is_agents(entry: dict[str, Any]) -> bool:
 
 
 def _draft(task: dict[str, Any]) -> dict[str, Any]:
-    writes = []
-    for action in (task.get("evaluation_criteria") or {}).get("actions") or ():
+    writes, criteria = [], task.get("evaluation_criteria") or {}
+    for action in criteria.get("actions") or ():
         if _is_agents(action) and not is_read_only(action["name"]):
             compared = action.get("compare_args")
             writes.append(
                 {action["name"]: {k: v for k, v in action["arguments"].items() if compared is None or k in compared}}
             )
-    return {"input": (task.get("user_scenario") or {}).get("instructions"), "expect": {"required": writes}}
+    expect: dict[str, Any] = {"required": writes}
+    basis = criteria.get("reward_basis") or ("DB", "COMMUNICATE", "ENV_ASSERTION")
+    if any(part != "DB" and (part not in _UNCHECKABLE or criteria.get(_UNCHECKABLE[part])) for part in basis):
+        expect["recorded"] = True
+    return {"input": (task.get("user_scenario") or {}).get("instructions"), "expect": expect}
 
 
 def _transcript(messages: list[dict[str, Any]]) -> Transcript:

@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec import UNSET
 
+from truebar.effects import settle
 from truebar.errors import TruebarError
 from truebar.llm.wire.messages import UnknownMessageError, read_message
-from truebar.trial.results import settle
 from truebar.types import Call, Message, Role
-from truebar.values import json_in
+from truebar.values import json_in, split_reasoning
 
 _SPEAKERS: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
@@ -32,7 +32,7 @@ class Transcript:
     def say(self, role: str, text: str) -> None:
         if role not in _SPEAKERS:
             raise _unknown_role(role)
-        if text:
+        if text := split_reasoning(text)[1] if role == "assistant" else text:
             self.messages.append(Message(_SPEAKERS[role], text))
 
     def call(self, call_id: Any, name: Any, arguments: Any) -> Call:
@@ -86,4 +86,4 @@ def _read(item: dict[str, Any], transcript: Transcript) -> None:
 
 
 def _unknown_role(role: str) -> TruebarError:
-    return TruebarError(f"a message has the role `{role}`, which Truebar does not know. It may hide a call.")
+    return TruebarError(f"a message has the role or type `{role}`, which Truebar does not know. It may hide a call.")

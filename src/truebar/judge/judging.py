@@ -11,6 +11,7 @@ from truebar.llm.chat import Model, ModelError, ModelRequest
 from truebar.llm.models import load_model
 from truebar.suite.model import Suite
 from truebar.suite.slices import Where, slice_key
+from truebar.suite.vocabulary import JUDGED_KEYS
 from truebar.types import CriterionVerdict, JudgeIdentity, JudgeInput, Judgement, Usage
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import digest
@@ -49,9 +50,8 @@ class JudgeSpec:
     def questions(self, judge_input: JudgeInput) -> dict[str, str]:
         keys = [slice_key(name) for name in judge_input.slices]
         asked = {criterion.id: criterion.question for where, criterion in self._where if where.matches(keys)}
-        return asked | {
-            key: question for key, question in prompts.BUILT_IN_QUESTIONS.items() if getattr(judge_input, key)
-        }
+        asked |= {key: question for key, question in prompts.BUILT_IN_QUESTIONS.items() if getattr(judge_input, key)}
+        return asked | ({"meets": "Does the output meet all of the requirements?"} if judge_input.meets else {})
 
     def key(self, judge_input: JudgeInput) -> str:
         return digest(
@@ -79,7 +79,7 @@ class Judge(JudgeSpec):
         questions = self.questions(judge_input)
         listed = "\n".join(f"- {criterion}: {question}" for criterion, question in questions.items())
         schema = prompts.closed_object(dict.fromkeys(questions, prompts.choice_schema("verdict", _VERDICTS)))
-        known = {*(criterion.id for criterion in self.rubric), *prompts.BUILT_IN_QUESTIONS}
+        known = {*(criterion.id for criterion in self.rubric), *JUDGED_KEYS}
 
         def read(reply: dict[str, Any]) -> dict[str, CriterionVerdict]:
             if not set(questions) <= set(reply) <= known:

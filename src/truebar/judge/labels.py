@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from truebar.errors import Problems, TruebarError, suggest
-from truebar.files.tables import Table, column_name
+from truebar.errors import MISSPELLING, Problems, TruebarError, nearest, suggest
+from truebar.files.tables import Table, column_name, plain_name, refuse_unnamed
 from truebar.suite.cases import read_rows
 from truebar.types import Call
 from truebar.values import as_text, fold, json_in
@@ -53,8 +53,7 @@ def read_labels(path: Path, columns: Columns | None = None) -> list[LabelRow]:
 
 
 def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iterator[LabelRow]:
-    # "Never ship" and "never-ship" are the same column, and ignoring it could prove a judge that passes one.
-    spelt = {column.replace(" ", "_").replace("-", "_"): column for column in table.columns}
+    spelt = label_columns(table, [name for given in names.values() for name in given], problems)
     wide = len(names["label"]) > 1
     for line, row in table.rows:
         where = f"{table.name}:{line}"
@@ -85,6 +84,19 @@ def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iter
                     note=texts["note"],
                     calls=_calls(texts["calls"], where, problems),
                 )
+
+
+def label_columns(table: Table, known: Sequence[str], problems: Problems) -> dict[str, str]:
+    """Each column by its plain name. To ignore a misspelt `never_ship` could prove a judge that passes one."""
+    refuse_unnamed(table, problems)
+    spelt = {plain_name(column): column for column in table.columns}
+    lacking = [name for name in ("never_ship", "criterion", "rater") if name in known and name not in spelt]
+    for name, column in spelt.items():
+        is_never = name.startswith("never") and "never_ship" in lacking
+        meant = "never_ship" if is_never else nearest(name, lacking, MISSPELLING)
+        if meant and name not in known and column not in known:
+            problems.add(f"{table.name}:{table.header_line}", f"the column `{column}` is not read. Name it `{meant}`.")
+    return spelt
 
 
 def verdict_in(text: str, column: str, where: str, problems: Problems) -> bool | None:

@@ -1,6 +1,5 @@
 """What a judge is shown, and the strict reading of what it answers."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -28,8 +27,6 @@ shows that it is met. When in doubt, fail it.
 Answer with one JSON object and nothing else. Give it one key for each criterion's id, and under each key a short \
 "reason" and then a "verdict" of "pass" or "fail"."""
 
-_THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
-
 
 class NotAVerdictError(ValueError):
     pass
@@ -52,6 +49,7 @@ def parts_of(judge_input: JudgeInput) -> dict[str, Any]:
         "calls": None if judge_input.calls is None else "\n".join(map(_call_line, calls)) or "(none)",
         "reference": judge_input.reference or None,
         "endorsed-reason": judge_input.rationale or None,
+        "requirements": judge_input.meets or None,
         "output": judge_input.output,
     }
 
@@ -73,9 +71,8 @@ def choice_schema(key: str, choices: Collection[str]) -> dict[str, Any]:
 
 
 def read_object(reply: str, material: str) -> dict[str, Any]:
-    """The JSON object that is the whole reply, but for a code fence or thinking that comes before it."""
-    thinking = _THINKING.match(reply)
-    text = unfenced(reply[thinking.end() :] if thinking else reply)
+    """The JSON object that is the whole reply, but for a code fence."""
+    text = unfenced(reply)
     try:
         found = decode_strictly(text)
         as_text(found)  # half of a character cannot be stored

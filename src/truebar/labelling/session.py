@@ -35,6 +35,7 @@ def events_of(item: SpotCheckItem) -> list[tuple[str, str]]:
         "context": judge_input.context,
         "reference": judge_input.reference,
         "reason": judge_input.rationale,
+        "requirements": judge_input.meets,
     }
     events = [(label, as_text(part)) for label, part in given.items() if part not in (None, "")]
     events += story(Attempt("", calls=judge_input.calls, messages=judge_input.messages), _WIDTH)

@@ -1,48 +1,42 @@
 """A sample as a sheet for a spreadsheet, and back."""
 
-import csv
-import io
 from pathlib import Path
 
 from truebar.errors import Problems, TruebarError
+from truebar.files.sheets import LONGEST_CELL, sheet_bytes
 from truebar.files.tables import read_table
-from truebar.judge.labels import verdict_in
+from truebar.judge.labels import label_columns, verdict_in
 from truebar.labelling.session import Rating, events_of
 from truebar.labelling.spot_checks import SpotCheck
 from truebar.reporting.screen import visible
 
 _COLUMNS = ["sample", "item", "what happened", "output", "criterion", "question", "label", "never_ship", "note"]
-_LONGEST_CELL = 32_000
-
-
-def _cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = visible(text, keep="\n")[:_LONGEST_CELL]
-    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@＝＋－＠") else text
 
 
 def sheet_of(sample: SpotCheck) -> bytes:
-    text = io.StringIO()
-    rows = csv.writer(text, quoting=csv.QUOTE_ALL)
-    rows.writerow(_COLUMNS)
+    rows = [_COLUMNS]
     for number, item in enumerate(sample.items, 1):
         *events, (_, output) = events_of(item)
         happened = "\n".join(f"{label}: {said}" for label, said in events)
         for criterion, question in item.questions.items():
-            rows.writerow([sample.id, number, *map(_cell, (happened, output, criterion, question)), "", "", ""])
-    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read it as UTF-8
+            shown = (visible(text, keep="\n")[:LONGEST_CELL] for text in (happened, output, criterion, question))
+            rows.append([sample.id, str(number), *shown, "", "", ""])
+    return sheet_bytes(rows, ".csv")
 
 
 def read_sheet(path: Path) -> tuple[str, list[Rating]]:
     """The sample's id, and the rows that have a label. Only the rater's own columns are trusted."""
     problems = Problems()
     table = read_table(path, ["sample", "item", "criterion", "label"], problems)
+    never_column = label_columns(table, _COLUMNS, problems).get("never_ship", "never_ship")
     ratings = []
     for line, row in table.rows:
         where, item = f"{table.name}:{line}", row["item"].strip().removesuffix(".0")
-        passed, never = (verdict_in(row.get(column, ""), column, where, problems) for column in ("label", "never_ship"))
+        passed, never = (verdict_in(row.get(column, ""), column, where, problems) for column in ("label", never_column))
         if not item.isdecimal() or len(item) > 6:
             problems.add(where, "`item` is not the number that the sheet came with. Put it back.")
+        elif passed and never:
+            problems.add(where, "an output cannot both pass and be never-ship. Correct one of the two.")
         elif passed is not None or never:
             criterion = row["criterion"].strip().removeprefix("'")
             ratings.append(Rating(int(item), criterion, bool(passed), bool(never), row.get("note", "").strip()))

@@ -37,10 +37,11 @@ class ModelRequest(NamedTuple):
 
 
 class ModelReply(NamedTuple):
-    """What a model was sent, and what it answered."""
+    """What a model was sent, and what it answered. `waited` is the time that went on queueing and on failed tries."""
 
     prompt: Prompt
     completion: Completion
+    waited: float = 0.0
 
 
 class Model(Protocol):

@@ -10,7 +10,8 @@ from truebar.types import PROVIDERS, ModelMessage, ModelSettings, Price, Usage
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import awaitable
 from truebar.usercode.tracebacks import describe
-from truebar.values import as_text, fresh, snapshot, storable
+from truebar.values import as_text, fresh, snapshot, split_reasoning, storable
+from truebar.wording import some
 
 
 def load_model(suite: LoadedSuite, settings: ModelSettings) -> Model:
@@ -21,7 +22,7 @@ def load_model(suite: LoadedSuite, settings: ModelSettings) -> Model:
     try:
         return FunctionModel(suite, settings)
     except TruebarError as error:
-        hint = "" if ".py:" in settings.model else " A model is openai:NAME, anthropic:NAME or file.py:function."
+        hint = "" if ".py:" in settings.model else f" A model is file.py:function, or starts with {some(PROVIDERS, 6)}"
         raise TruebarError(f"{error}{hint}") from None
 
 
@@ -48,7 +49,8 @@ class FunctionModel:
             text = as_text(snapshot(text))
         if not isinstance(text, str):
             raise ModelError(f"{self.spec} returned a {type(text).__name__}, not text")
-        said = [ModelMessage("assistant", storable(text))]
+        reasoning, answer = split_reasoning(storable(text))
+        said = [ModelMessage("assistant", answer, reasoning=reasoning)]
         completion = Completion(said, Usage(self.spec, cost=self.cost), turns=[{"role": "assistant", "content": text}])
         return ModelReply(prompt_of(self.spec, request.system, request.turns), completion)
 

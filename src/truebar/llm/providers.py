@@ -1,22 +1,23 @@
-"""Hosted models, on the official SDKs, with bounded retries."""
+"""Hosted models, with bounded retries."""
 
 import asyncio
-import os
+import json
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib import import_module
-from typing import Any
 
 import msgspec
 
-from truebar import redaction
-from truebar.errors import TruebarError, needing_extra
 from truebar.llm.chat import ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
+from truebar.llm.connections.base import Connection, NoAnswerError, RefusedError, check_address
+from truebar.llm.connections.bedrock import BedrockConnection
+from truebar.llm.connections.sdks import to_azure, to_gemini, to_maker
+from truebar.llm.connections.vertex import to_vertex
 from truebar.llm.prices import set_cost
 from truebar.llm.rate_limits import RateLimiter, backoff, retry_after
-from truebar.llm.requests import WIRE_FORMATS
-from truebar.llm.wire.base import UNREADABLE
+from truebar.llm.requests import WIRE_FORMATS, with_options
+from truebar.llm.wire.base import UNREADABLE, Body
 from truebar.types import ModelSettings
 from truebar.usercode.origin import unrestricted
 from truebar.values import storable
@@ -28,6 +29,16 @@ _LOST_CALLS_TO_HALT = 8
 _SPENT = re.compile(
     r"insufficient_quota|credit_balance|credit balance|spend_limit|usage_limit|usage limits|billing_hard_limit", re.I
 )
+_FLAGGED = re.compile(r"flagged|moderation|content.?(filter|policy)|safety", re.I)
+_BAD_KEY = re.compile(r"api.?key|security token|credential|signature|not authori[sz]ed|permission|have access", re.I)
+_CONNECTIONS: dict[str, Callable[[ModelSettings, float], Connection]] = {
+    "openai": to_maker,
+    "anthropic": to_maker,
+    "azure": to_azure,
+    "gemini": to_gemini,
+    "vertex": to_vertex,
+    "bedrock": BedrockConnection,
+}
 _NO_SCHEMA = re.compile(r"response_format|json_schema|output_config|text\.format|structured output", re.I)
 
 
@@ -39,22 +50,15 @@ class _RetryError(Exception):
 
 class Provider:
     def __init__(self, settings: ModelSettings, timeout: float) -> None:
-        self.settings, self.timeout = settings, timeout
-        self.maker, _, self.name = settings.model.partition(":")
-        self.key_variable = settings.api_key_env or f"{self.maker.upper()}_API_KEY"
-        redaction.watch(self.key_variable)
-        self._key = os.environ.get(self.key_variable, "").strip()
-        own_server = settings.base_url or os.environ.get(f"{self.maker.upper()}_BASE_URL")
-        if not self._key and (settings.api_key_env or not own_server):
-            raise TruebarError(f"{settings.model} needs a key. Set the environment variable {self.key_variable}.")
-        if settings.base_url and not re.match(r"https?://[^\s/@]+(/|$)", settings.base_url):
-            raise TruebarError("`base_url` must start with http:// or https://, and hold no password.")
-        with needing_extra(self.maker, settings.model):
-            self._sdk = import_module(self.maker)
-        self._wire = WIRE_FORMATS["messages" if self.maker == "anthropic" else settings.api]
-        self._clients: dict[asyncio.AbstractEventLoop, Any] = {}
+        check_address(settings)
+        self.settings = settings
+        self._connection = _CONNECTIONS[settings.model.partition(":")[0]](settings, timeout)
+        self._wire = WIRE_FORMATS[self._connection.wire]
         self._limiter = RateLimiter()
         self._takes_schema = True
+        # OpenAI takes only the newer name. Of other servers, some ignore it and some refuse it.
+        is_openais = re.match(r"(openai|azure)$|https://api\.openai\.com", self._connection.server)
+        self._limit_names = ["max_completion_tokens"] if is_openais else ["max_completion_tokens", "max_tokens"]
         self._successes = self._lost_in_a_row = 0
         self.halted = ""
 
@@ -62,11 +66,11 @@ class Provider:
         return self._wire.turns_for(results)
 
     async def ask(self, request: ModelRequest) -> ModelReply:
-        failures = 0
+        failures, began = 0, time.perf_counter()
         for _ in range(_MOST_TRIES):
             successes = self._successes
             try:
-                reply = await self._try(request)
+                reply = await self._try(request, began)
             except _RetryError as error:
                 cause = str(error)
                 # Being turned away while other calls get through is queueing, not failing.
@@ -84,74 +88,83 @@ class Provider:
                 self._successes, self._lost_in_a_row = self._successes + 1, 0
                 self._limiter.succeeded()
                 return reply
+        raise self._lost(f"still failed after {self.settings.retries} retries", cause)
+
+    def _lost(self, what: str, cause: str) -> ModelError:
         self._lost_in_a_row += 1
         if self._lost_in_a_row >= _LOST_CALLS_TO_HALT:
-            raise self._halt(f"failed {self._lost_in_a_row} calls in a row ({cause})")
-        raise ModelError(f"{self.settings.model} still failed after {self.settings.retries} retries: {cause}")
+            return self._halt(f"failed {self._lost_in_a_row} calls in a row ({cause})")
+        return ModelError(f"{self.settings.model} {what}: {cause}")
 
-    async def _try(self, request: ModelRequest) -> ModelReply:
+    async def _try(self, request: ModelRequest, began: float) -> ModelReply:
+        api, connection = self._wire.api, self._connection
         while True:
-            sent = request if self._takes_schema else request._replace(schema=None)
-            body = {"model": self.name} | self._wire.write(sent, self.settings) | (self.settings.options or {})
+            body = self._body(request)
             try:
                 async with self._limiter.slot():
                     if self.halted:
                         raise ModelError(self.halted)
+                    waited = time.perf_counter() - began
                     with unrestricted():
-                        content = await self._client().post(self._wire.path, body=body, cast_to=bytes)
+                        content = await connection.post(self._wire.path, body)
                 break
-            except self._sdk.APIStatusError as error:
-                if sent.schema and error.status_code in (400, 422, 501) and _NO_SCHEMA.search(error.response.text):
-                    self._takes_schema = False
-                    continue
-                raise self._refusal(error.status_code, error.response) from None
-            except self._sdk.APIConnectionError as error:
-                raise _RetryError(f"no answer from the server: {error.__cause__ or error}") from None
+            except RefusedError as error:
+                if not self._asks_for_less(error, request, body):
+                    raise self._refusal(error) from None
+            except NoAnswerError as error:
+                raise _RetryError(f"no answer from the server: {error}") from None
         try:
-            completion = self._wire.api.read_reply(msgspec.json.decode(content))
+            completion = api.completion_of(msgspec.json.decode(content) if isinstance(content, bytes) else content)
         except UNREADABLE:
-            raise _RetryError(f"the reply has an unknown shape: {_excerpt(content.decode(errors='replace'))}") from None
-        set_cost(completion.usage, self.name, self.settings.price)
-        return ModelReply(self._wire.api.read_prompt(body), completion)
+            raise _RetryError(f"the reply has an unknown shape: {_excerpt(content)}") from None
+        if completion.is_broken:
+            raise _RetryError(f"the reply stopped with `{clip(completion.flaw, 40)}`: {_excerpt(content)}")
+        set_cost(completion, api, connection.model, connection.server, self.settings.price)
+        return ModelReply(api.read_prompt(body)._replace(model=connection.model), completion, waited)
 
-    def _refusal(self, status: int, response: Any) -> Exception:
-        said = response.text
+    def _body(self, request: ModelRequest) -> Body:
+        body = self._wire.write(request if self._takes_schema else request._replace(schema=None), self.settings)
+        if limit := body.pop("max_completion_tokens", None):
+            body |= dict.fromkeys(self._limit_names, limit)
+        return with_options({"model": self._connection.model} | body, self.settings.options or {})
+
+    def _asks_for_less(self, error: RefusedError, request: ModelRequest, body: Body) -> bool:
+        """Whether the server refused a field that Truebar can do without, and now leaves out."""
+        if error.status not in (400, 422, 501):
+            return False
+        if _NO_SCHEMA.search(error.text):
+            self._takes_schema = self._takes_schema and not request.schema
+        elif len(self._limit_names) > 1 and re.search(r"max_(completion_)?tokens", error.text):
+            self._limit_names = ["max_completion_tokens" if "max_tokens" in error.text else "max_tokens"]
+        return self._body(request) != body
+
+    def _refusal(self, error: RefusedError) -> Exception:
+        said, status = error.text, error.status
         with suppress(ValueError, LookupError, TypeError):
-            said = str(response.json()["error"]["message"])
+            data = json.loads(said)
+            said = str((data[0] if isinstance(data, list) else data)["error"]["message"])
         cause = f"HTTP {status}: {_excerpt(said)}"
-        if status in (401, 403):
-            return self._halt(f"refused the key ({cause}); check {self.key_variable}")
-        if status == 402 or (status in (400, 429) and _SPENT.search(response.text)):
+        is_flagged = _FLAGGED.search(error.text)
+        if status == 401 or (status in (400, 403) and _BAD_KEY.search(said) and not is_flagged and not self._successes):
+            return self._halt(f"refused the key ({cause}); check {self._connection.credentials}")
+        if status == 402 or (status in (400, 403, 429) and _SPENT.search(error.text)):
             return self._halt(f"has no quota left ({cause}); raise the limit")
         if status == 404:
             return self._halt(f"was not found ({cause}); check `model` and `base_url`")
-        if (status in (408, 409, 429) or status >= 500) and response.headers.get("x-should-retry") != "false":
-            return _RetryError(cause, retry_after(response.headers), rate_limited=status in (429, 529))
+        if (status in (408, 409, 429) or status >= 500) and error.headers.get("x-should-retry") != "false":
+            return _RetryError(cause, retry_after(error.headers, error.text), rate_limited=status in (429, 529))
+        if status == 403 and not is_flagged:
+            return self._lost("refused the request", cause)
         return ModelError(f"{self.settings.model} refused the request: {cause}")
 
     def _halt(self, why: str) -> ModelError:
         self.halted = self.halted or f"{self.settings.model} {why}"
         return ModelError(self.halted)
 
-    def _client(self) -> Any:
-        loop = asyncio.get_running_loop()
-        if loop not in self._clients:
-            transport = None
-            with suppress(RuntimeError):  # the SDK is there without its aiohttp extra, which halves its CPU time
-                transport = self._sdk.DefaultAioHttpClient()
-            self._clients[loop] = getattr(self._sdk, "AsyncOpenAI" if self.maker == "openai" else "AsyncAnthropic")(
-                api_key=self._key or "none",
-                base_url=self.settings.base_url or None,
-                timeout=self.timeout,
-                max_retries=0,
-                http_client=transport,
-            )
-        return self._clients[loop]
-
     async def close(self) -> None:
-        if client := self._clients.pop(asyncio.get_running_loop(), None):
-            await client.close()
+        await self._connection.close()
 
 
-def _excerpt(text: str) -> str:
+def _excerpt(content: object) -> str:
+    text = content.decode(errors="replace") if isinstance(content, bytes) else str(content)
     return clip(storable(" ".join(text.split())), 300)

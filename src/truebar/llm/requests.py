@@ -1,4 +1,4 @@
-"""Writing requests for the providers: Chat Completions, Responses and Anthropic's Messages."""
+"""Writing requests for the providers: Chat Completions, Responses, Anthropic's Messages and Bedrock's Converse."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from truebar.llm.chat import ModelRequest, ToolResult, WireTurn
 from truebar.llm.wire.anthropic import MESSAGES
 from truebar.llm.wire.base import Body, ModelApi
+from truebar.llm.wire.bedrock import CONVERSE
 from truebar.llm.wire.openai import CHAT, RESPONSES
 from truebar.types import ModelSettings
 
@@ -63,6 +64,32 @@ def _write_messages(request: ModelRequest, settings: ModelSettings) -> Body:
     )
 
 
+def _write_converse(request: ModelRequest, settings: ModelSettings) -> Body:
+    specs = [_given(name=t.name, description=t.description, inputSchema={"json": t.schema}) for t in request.tools]
+    turns = [
+        one | {"content": [{"text": one["content"]}]} if isinstance(one["content"], str) else one
+        for one in request.turns
+    ]
+    systems = [{"text": request.system}] if request.system else []
+    return _given(
+        system=systems + [block for turn in turns if turn["role"] == "system" for block in turn["content"]],
+        messages=[turn for turn in turns if turn["role"] != "system"],
+        toolConfig={"tools": [{"toolSpec": spec} for spec in specs]} if specs else None,
+        inferenceConfig=_given(temperature=settings.temperature, maxTokens=settings.max_tokens) or None,
+    )
+
+
+def with_options(body: Body, options: Body) -> Body:
+    """The user's fields join Truebar's, so that `tools` adds to the suite's own."""
+    joined = body | options
+    for key in body.keys() & options.keys():
+        if key == "tools" and isinstance(options[key], list):
+            joined[key] = [*body[key], *options[key]]
+        elif key != "response_format" and isinstance(body[key], dict) and isinstance(options[key], dict):
+            joined[key] = with_options(body[key], options[key])
+    return joined
+
+
 def _chat_results(results: Sequence[ToolResult]) -> list[WireTurn]:
     return [{"role": "tool", "tool_call_id": one.request.id, "content": one.text} for one in results]
 
@@ -79,7 +106,13 @@ def _messages_results(results: Sequence[ToolResult]) -> list[WireTurn]:
     return [{"role": "user", "content": blocks}] if blocks else []
 
 
+def _converse_results(results: Sequence[ToolResult]) -> list[WireTurn]:
+    blocks = [{"toolResult": {"toolUseId": one.request.id, "content": [{"text": one.text or '""'}]}} for one in results]
+    return [{"role": "user", "content": blocks}] if blocks else []
+
+
 WIRE_FORMATS = {
+    "converse": WireFormat("converse", _write_converse, CONVERSE, _converse_results),
     "chat": WireFormat("/chat/completions", _write_chat, CHAT, _chat_results),
     "responses": WireFormat("/responses", _write_responses, RESPONSES, _responses_results),
     "messages": WireFormat("/v1/messages", _write_messages, MESSAGES, _messages_results),

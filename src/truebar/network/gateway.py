@@ -13,8 +13,7 @@ from truebar.identity.imports import is_users
 from truebar.network.messages import Answer, Tap
 from truebar.suite.entries import Entry
 from truebar.suite.model import Suite
-from truebar.suite.validation import named_keys
-from truebar.suite.vocabulary import split_call
+from truebar.suite.vocabulary import named_keys, split_call
 from truebar.trial.recorder import Recorder, refuse_untracked
 from truebar.types import Call, Notice, NoticeKind, Tool, ToolCall
 from truebar.usercode.guard import in_a_child, post_notice

@@ -13,7 +13,7 @@ from truebar.usercode.guard import in_a_child
 from truebar.wording import clip
 
 
-def watch_model_call(sender: Sender, call: ModelCall) -> Tap | None:
+def watch_model_call(sender: Sender, call: ModelCall, request: HttpRequest) -> Tap | None:
     gateway, trial, api = sender.gateway, sender.trial, call.api
     for server in call.prompt.servers:
         _check_hosted_server(sender, server)
@@ -40,7 +40,8 @@ def watch_model_call(sender: Sender, call: ModelCall) -> Tap | None:
             trial.spoil(_unreadable(call, response, error))
             return
         prices, usage = gateway.suite.config.prices, completion.usage
-        set_cost(usage, call.prompt.model, prices.get(usage.model) or prices.get(call.prompt.model))
+        price = prices.get(usage.model) or prices.get(call.prompt.model)
+        set_cost(completion, api, call.prompt.model, request.url.partition("?")[0], price)
         opened.answered(completion, trial.elapsed())
 
     def on_status(status: int) -> None:

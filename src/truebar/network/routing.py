@@ -46,7 +46,7 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
     if request.first_match(gateway.silenced):
         return _NOTHING
     if request.method == "POST" and request.body and (call := model_call(request.path, request.body)):
-        return Forwarding(sender, watch_model_call(sender, call))
+        return Forwarding(sender, watch_model_call(sender, call, request))
     if _is_mcp_that_may_pass(gateway, request):
         return Forwarding(sender)
     if live := request.first_match(gateway.live):

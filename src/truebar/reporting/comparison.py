@@ -63,6 +63,7 @@ def comparison_rows(found: Comparison) -> dict[str, list[str]]:
             f"{name}: recall {_arrow(*found.labels[name].recall)}, precision {_arrow(*found.labels[name].precision)}"
             for _, name in labels
         ],
+        "Scores": sentences.scores(found.scores, "A"),
         "Note": found.notes,
         "Left out": [f"{count(len(cases), 'case')} {why}: {some(cases)}" for why, cases in found.left_out.items()],
     }

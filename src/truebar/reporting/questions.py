@@ -205,6 +205,7 @@ def _end_to_end(evaluation: Evaluation) -> Question:
         ("Production figure", f"{percent(production.rate)}, {production.label}" if production else ""),
         ("Corrected", judge_sentences.corrected(evaluation)),
         ("Steps", sentences.steps(evaluation)),
+        ("Scores", "; ".join(sentences.scores(evaluation.scores))),
         ("Words and deeds", words),
         ("Holdout", sentences.holdout(evaluation)),
     ]

@@ -1,6 +1,7 @@
 """A report's findings in words, shared by every format."""
 
 from truebar.gate.evaluation import Evaluation
+from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
 from truebar.gate.summary import Slice, is_flaky, money_saved, observed, split_of
 from truebar.gate.tally import MISSING, CaseTally
@@ -99,6 +100,17 @@ def steps(evaluation: Evaluation) -> str:
     each = " × ".join(f"{name} {percent(rate)}" for name, rate in found.rates.items())
     product = f" = {percent(found.product)}" if len(found.rates) > 1 else ""
     return f"{each}{product}; whole task {percent(found.end_to_end)} on those cases"
+
+
+def scores(found: dict[str, Score], other: str = "the baseline") -> list[str]:
+    lines = []
+    for name, score in found.items():
+        line = f"{name} {score.mean:.3g}, the mean of {count(score.trials, 'trial')}"
+        if score.change is not None:
+            spread = "" if score.low is None else f" ({score.low:+.3g} to {score.high:+.3g})"
+            line += f"; {round(score.change, 9):+.3g}{spread} from {other}'s {score.before:.3g}"
+        lines.append(line)
+    return lines
 
 
 def latency(evaluation: Evaluation) -> str:

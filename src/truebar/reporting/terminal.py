@@ -1,7 +1,6 @@
 """A report on one screen: the verdict, its reasons with never-ship failures first, then the numbers."""
 
 import re
-import shlex
 from pathlib import Path
 
 from truebar.files.text import display_path
@@ -10,7 +9,7 @@ from truebar.gate.evaluation import Evaluation
 from truebar.reporting import judge_sentences, sentences
 from truebar.reporting.screen import Screen
 from truebar.types import ReasonCode
-from truebar.wording import some
+from truebar.wording import quoted, some
 
 VERDICT_STYLES = {"ship": "bold reverse green", "block": "bold reverse red", "hold": "bold reverse yellow"}
 _MOST_LISTED = 5
@@ -39,7 +38,7 @@ def report_screen(evaluation: Evaluation, folder: Path) -> Screen:
 
 
 def _reasons(evaluation: Evaluation, folder: Path, screen: Screen) -> None:
-    elsewhere = "" if (place := display_path(folder)) == "." else f" --suite {shlex.quote(place)}"
+    elsewhere = "" if (place := display_path(folder)) == "." else f" --suite {quoted(place)}"
     for reason in evaluation.reasons:
         title, style = reason.wording.title, "red" if reason.blocks else "yellow"
         if reason.code is ReasonCode.NEVER_SHIP:
@@ -70,6 +69,7 @@ def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
         "Direction": [f"expected → given: {some(directions)}" if directions else ""],
         "Slices": [some((f"{name} {sentences.interval(rate, 0)}" for name, _, rate in weak), 3, ", ")],
         "Steps": [sentences.steps(evaluation)],
+        "Scores": sentences.scores(evaluation.scores),
         "Incidents": [sentences.regressions(evaluation)],
         "Latency": [sentences.latency(evaluation)],
         "Models": [judge_sentences.usage_line(usage) for _, usage in sorted(evaluation.tally.usage.items())],

@@ -1,11 +1,13 @@
 """A suite that has been read."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from truebar.errors import Problems, TruebarError
@@ -20,10 +22,15 @@ from truebar.suite.keys import grading_parts
 from truebar.suite.resolve import resolve
 from truebar.suite.schema import CaseSet, Config, WrittenCase
 from truebar.types import PROVIDERS, AgentSettings, AgentSpec, Case
-from truebar.values import digest
+from truebar.values import digest, encode
 
 # It goes up when Truebar would grade a stored trial otherwise, so that no earlier grade is reused.
 GRADING_VERSION = 2
+
+
+def text_of_tools(folder: Path, config: Config) -> str:
+    source = source_of(folder, config.tools) if config.tools else None
+    return source.read_text(encoding="utf-8", errors="replace") if source else ""
 
 
 @dataclass
@@ -71,8 +78,16 @@ class Suite:
 
     @cached_property
     def tools_text(self) -> str:
-        source = source_of(self.folder, self.config.tools) if self.config.tools else None
-        return source.read_text(encoding="utf-8", errors="replace") if source else ""
+        return text_of_tools(self.folder, self.config)
+
+    @cached_property
+    def known_keys(self) -> set[str]:
+        """The keys that the stand-ins name, that the fixtures have, and that cases expect in the state."""
+        expected = [expect.state for case in self.cases for expect in case.expect if expect.state is not UNSET]
+        data = encode([expected, [fixture.as_json for fixture in self.fixtures.values()]]).decode()
+        quoted_or_keyword = re.findall(r"""(?<=["'])\w+(?=["'])|\w+(?==[^=])""", self.tools_text)
+        parameters = re.findall(r"[(,]\s*(\w+)(?=\s*[:,)])", self.tools_text)
+        return {*quoted_or_keyword, *parameters, *re.findall(r'"([^"]+)":', data)}
 
     @property
     def now(self) -> datetime | None:

@@ -17,10 +17,11 @@ from truebar.identity.worktree import SUITE_FILE
 from truebar.suite.cases import LocatedCase, case_file, read_cases
 from truebar.suite.entries import Entry
 from truebar.suite.fixtures import FIXTURES, Fixture, load_fixture, recordings_fingerprint
-from truebar.suite.model import Suite
+from truebar.suite.model import Suite, text_of_tools
 from truebar.suite.resolve import resolve
 from truebar.suite.schema import CaseSet, Config, Rubric
 from truebar.suite.slices import Where, slice_key
+from truebar.suite.turns import demands_of_turns
 from truebar.suite.validation import Written, case_mistakes, check_functions, misspelt_guards, validate_requirements
 from truebar.suite.vocabulary import JUDGED_KEYS
 from truebar.types import Criterion, StrPath
@@ -113,7 +114,7 @@ class SuiteReader:
         found = []
         before = len(self.problems)
         with self.problems.gathering():
-            found = read_cases(self.folder, spec, self.problems)
+            found = read_cases(self.folder, spec, self.problems, text_of_tools(self.folder, self.config))
         if key == "cases" and not found and len(self.problems) == before:
             self.problems.add(f"{display_path(self.folder / spec.file)}:1", "the file holds no case. Add at least one.")
         return found
@@ -123,6 +124,8 @@ class SuiteReader:
             yield Written(rule, (), self.document, ("rules", index))
         for one in self._graded + self._regressions:
             yield Written(one.case, one.case.faults, one.document, (one.position,))
+            for index, demands in demands_of_turns(one.case):
+                yield Written(demands, (), one.document, (one.position, "turns", index))
 
     def _assemble(self) -> Suite:
         config, folder = self.config, self.folder

@@ -5,6 +5,7 @@ from msgspec import UNSET
 from truebar.suite.cases import id_from_content
 from truebar.suite.schema import CaseSet, Requirements, WrittenCase
 from truebar.suite.slices import Where, add_labels, slice_key, tag_slices
+from truebar.suite.turns import demands_of_turns, said_in
 from truebar.suite.vocabulary import JUDGED_KEYS
 from truebar.types import Case, Expect, Never
 from truebar.values import digest
@@ -20,20 +21,23 @@ def resolve(case_set: CaseSet, simulator_fingerprint: str) -> list[Case]:
     def one(written: WrittenCase, regression: bool) -> Case:
         slices = {slice_key(name): name for _, names in tag_slices(written.tags) for name in names}
         layers: list[Requirements] = [written, *(rule for where, rule in rules if where.matches(slices))]
-        stimulus = [written.input, written.context, case_set.fixtures.get(written.fixture), written.faults]
-        if written.turns or written.user:
-            stimulus += [written.turns, written.user, written.user and simulator_fingerprint]
+        first, turns = said_in(written)
+        if written.turns:
+            layers += (demands for _, demands in demands_of_turns(written))
+        stimulus = [first, written.context, case_set.fixtures.get(written.fixture), written.faults]
+        if turns or written.user:
+            stimulus += [turns, written.user, written.user and simulator_fingerprint]
         approvals = {name: answer for layer in reversed(layers) for name, answer in (layer.approvals or {}).items()}
         stimulus += surroundings + ([approvals] if approvals else [])
         case = Case(
             id=str(written.id),
-            input=written.input,
+            input=first,
             trials=case_set.trials,
             stimulus=digest([*stimulus, case_set.stand_ins]),
             context=written.context,
             fixture=written.fixture,
             faults=written.faults,
-            turns=written.turns,
+            turns=turns,
             user=written.user,
             criteria=tuple(criterion for where, criterion in rubric if where.matches(slices)),
             regression=regression,
@@ -60,14 +64,15 @@ def resolve(case_set: CaseSet, simulator_fingerprint: str) -> list[Case]:
 
 def held_out_id(written: WrittenCase) -> str:
     """An id that was made from the input would give its first words away."""
-    made, own = id_from_content(written.input, written.context), str(written.id)
-    return f"held-out-{digest([written.input, written.context])[:8]}{own[len(made) :]}" if own.startswith(made) else own
+    first, _ = said_in(written)
+    made, own = id_from_content(first, written.context), str(written.id)
+    return f"held-out-{digest([first, written.context])[:8]}{own[len(made) :]}" if own.startswith(made) else own
 
 
 def _add(case: Case, layer: Requirements) -> None:
     if layer.expect:
         case.expect += (layer.expect,)
-        if layer.expect.reference or layer.expect.rationale:
+        if layer.expect.reference or layer.expect.rationale or layer.expect.meets:
             judged = [key for key in JUDGED_KEYS if getattr(layer.expect, key) and key not in case.criteria]
             case.criteria += tuple(judged)
     if isinstance(layer.never, Never):

@@ -1,130 +1,180 @@
 """The rows of a table as cases."""
 
 import re
-import unicodedata
+from collections.abc import Callable
 from typing import Any
 
-from msgspec import UNSET
-
-from truebar.errors import Problems, suggest
+from truebar.errors import Problems
 from truebar.files.documents import Document, listed
-from truebar.files.tables import Table, column_name
-from truebar.suite.schema import CaseFile
-from truebar.values import as_text, json_in
+from truebar.files.tables import Table, refuse_unnamed
+from truebar.suite import cells
+from truebar.suite.cells import CellError
+from truebar.suite.columns import TEXT_ROLES, roles_of
+from truebar.suite.schema import DRAFT, CaseFile
+from truebar.suite.vocabulary import split_call
+from truebar.values import as_text, fold, json_in
+from truebar.wording import clip
 
-_PLAIN_COLUMNS = ("id", "why", "source", "added", "fixture", "endorsed_by")
-_KEYED_COLUMNS = ("input", "context", "expected")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
-_LOCAL_NUMBER = re.compile(r"-?\d{1,3}([,. \u00a0\u202f]\d{3})+([.,]\d+)?|-?\d+,\d+")
-
-
-def renamed_columns(spec: CaseFile) -> dict[str, str]:
-    """For each role that the suite maps, the file's column."""
-    roles = {role: getattr(spec, role) for role in (*_PLAIN_COLUMNS, "input", "context")}
-    if isinstance(spec.expected, dict):
-        roles |= {f"expected.{key}": column for key, column in spec.expected.items()}
-    else:
-        roles["expected"] = spec.expected
-    return {role: column_name(column) for role, column in roles.items() if column}
+ANY_OUTPUT = "(any)"
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!)")
 
 
-def cases_of(table: Table, spec: CaseFile, problems: Problems) -> Document:
-    roles, tags = _roles(table, spec, problems)
-    for role, column in roles.items():
-        if role.startswith("expected.") and table.rows and all(_is_blank(row.get(column)) for _, row in table.rows):
-            problems.add(
-                f"{table.name}:{table.header_line}", f"the column `{column}` is empty. Fill it in, or remove it."
-            )
-    cases = []
-    for line, row in table.rows:
-        where = f"{table.name}:{line}"
-        case: dict[str, Any] = {}
-        for role, column in roles.items():
-            if not _is_blank(cell := row.get(column)):
-                _fill(case, role, cell, where, problems)
-        if "expected" in case:
-            case["expect"] = {"output": case.pop("expected")}
-        if "input" not in case:
-            problems.add(where, "this row has no input. Fill it in, or remove the row.")
-            case["input"] = ""
-        if tagged := {tag: _tag(row[tag]) for tag in tags if not _is_blank(row.get(tag))}:
-            case["tags"] = tagged
-        cases.append(case)
-    return listed(table.name, cases, [line for line, _ in table.rows])
+def _text(cell: Any) -> str:
+    return as_text(cell).strip()
+
+
+def _context(cell: Any) -> Any:
+    return data if isinstance(cell, str) and isinstance(data := json_in(cell), dict) else cell
+
+
+# Where each role goes in a case, and how its cell is read.
+_PLACES: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    **{role: (role, _text) for role in TEXT_ROLES},
+    "context": ("context", _context),
+    "expected": ("expect.output", cells.pattern),
+    "required": ("expect.required", cells.calls),
+    "forbidden": ("expect.forbidden", cells.calls),
+    "reference": ("expect.reference", _text),
+    "rationale": ("expect.rationale", _text),
+    "meets": ("expect.meets", _text),
+    "holdout": ("holdout", cells.flag),
+    "trials": ("trials", cells.number),
+    "min_pass_rate": ("min_pass_rate", cells.number),
+}
+
+
+def cases_of(table: Table, spec: CaseFile, problems: Problems, tools_text: str = "") -> Document:
+    """`tools_text` is the source of the stand-ins, which tells a tool's name from an outcome."""
+    reader = _RowReader(table, spec, problems, tools_text)
+    return listed(table.name, [reader.case(line, row) for line, row in table.rows], [line for line, _ in table.rows])
 
 
 def _is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def _tag(cell: Any) -> Any:
-    return cell if isinstance(cell, list) else as_text(cell).strip()
+class _RowReader:
+    def __init__(self, table: Table, spec: CaseFile, problems: Problems, tools_text: str) -> None:
+        self.table, self.problems = table, problems
+        self.roles, self.tags = roles_of(table, spec, problems)
+        # The outcomes that rows expect, by the key of the output.
+        self.outcomes = {role[8:]: self._values(role) for role in self.roles if role.startswith("expected")}
+        self.tool_names = set(re.findall(r"""(?:def |name=["'])(\w+)""", tools_text))
+        self.tool_names |= {word for role in ("required", "forbidden") for word in self._called(role)}
+        if spec.tags is None:
+            refuse_unnamed(table, problems)
+        for key, values in self.outcomes.items():
+            if key and table.rows and not values:
+                message = f"the column `{self.roles['expected' + key]}` is empty. Fill it in, or remove it."
+                problems.add(f"{table.name}:{table.header_line}", message)
 
+    def _values(self, role: str) -> set[str]:
+        column = self.roles[role]
+        return {fold(as_text(row[column])) for _, row in self.table.rows if not _is_blank(row.get(column))}
 
-def _roles(table: Table, spec: CaseFile, problems: Problems) -> tuple[dict[str, str], list[str]]:
-    where = f"{table.name}:{table.header_line}"
-    roles = renamed_columns(spec)
-    mapped = {role.partition(".")[0] for role in roles}
-    listed_tags = None if spec.tags is None else [column_name(tag) for tag in spec.tags]
-    for column in [*roles.values(), *(listed_tags or [])]:
-        if column not in table.columns:
-            problems.add(where, f"there is no column `{column}`. {suggest(column, table.columns)}")
-    rest = []
-    for column in table.columns:
-        first = column.partition(".")[0]
-        if column in roles.values():
-            continue
-        if (plain := re.sub(r"[ -]", "_", column)) in _PLAIN_COLUMNS and plain not in mapped:
-            roles[plain] = column
-        elif first not in mapped and first in _KEYED_COLUMNS:
-            roles[column] = column
+    def _called(self, role: str) -> list[str]:
+        listed_calls = (_text(row.get(self.roles[role]) or "") for _, row in self.table.rows if role in self.roles)
+        return re.findall(r"[\w.-]+", re.sub(r"\(.*?\)|\{.*\}", "", "\n".join(listed_calls)))
+
+    def case(self, line: int, row: dict[str, Any]) -> dict[str, Any]:
+        where = f"{self.table.name}:{line}"
+        filled = {role: row[column] for role, column in self.roles.items() if not _is_blank(row.get(column))}
+        case: dict[str, Any] = {}
+        before = len(self.problems)
+        for role, cell in filled.items():
+            try:
+                self._fill(case, role, cell)
+            except CellError as error:
+                self.problems.add(where, f"`{self.roles[role]}` holds `{clip(_text(cell), 60)}`. {error}")
+        if not any(role.startswith("input") for role in filled):
+            self.problems.add(where, "this row has no input. Fill it in, or remove the row.")
+        elif self.outcomes and len(self.problems) == before and not _has_a_demand(case, filled):
+            advice = f"Fill it in, or write {ANY_OUTPUT} if the suite's rules are enough."
+            self.problems.add(where, f"`expected` is empty, so this row has nothing to check of its own. {advice}")
+        case.setdefault("input", "")
+        if tagged := {tag: _tag(row[tag]) for tag in self.tags if not _is_blank(row.get(tag))}:
+            case["tags"] = tagged
+        return case | {"expect": DRAFT} if filled.get("expected") == DRAFT else case
+
+    def _fill(self, case: dict[str, Any], role: str, cell: Any) -> None:
+        first, dot, key = role.partition(".")
+        if role not in TEXT_ROLES and isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell.strip()):
+            raise CellError("That is a spreadsheet error. Fix the cell.")
+        if first == "never_ship":
+            self._ban(case, dot + key, cell)
+        elif first in ("input", "context") and (dot or first == "input"):
+            _put(case, role, cell)
+        elif not (first == "expected" and fold(as_text(cell)) == ANY_OUTPUT):
+            place, read = _PLACES[first]
+            if (value := read(cell)) or first != "forbidden":
+                _put(case, place + dot + key, value)
+
+    def _ban(self, case: dict[str, Any], key: str, cell: Any) -> None:
+        """The cell marks the row as critical, or has the calls, outcomes or words that must never come of it."""
+        is_critical = None if key else cells.flag_in(cell)
+        if is_critical is not None and any(fold(as_text(cell)) in values for values in self.outcomes.values()):
+            raise CellError("That is also an outcome. Put it in double quotes to ban it, or write `fail`.")
+        if is_critical or (not key and cell == "fail" and "fail" not in self.outcomes.get("", ())):
+            never: Any = "fail"
+        elif is_critical is False or cells.says_nothing(cell):
+            return
+        elif not key and self._names_tools(cell):
+            never = {"calls": cells.calls(cell)}
         else:
-            rest.append(column)
-    for role in _KEYED_COLUMNS:
-        if role in roles and any(other.startswith(role + ".") for other in roles):
-            problems.add(where, f"`{role}` and `{role}.KEY` columns cannot be mixed. Keep one kind.")
-            del roles[role]
-    if listed_tags is not None:
-        return roles, listed_tags
-    for column in rest:
-        # As a tag, a misspelt expectation would check nothing.
-        if re.match(r"ex[pc]+e[cp]?t|never\b", column):
-            problems.add(
-                where,
-                f"the column `{column}` would be a tag and check nothing. Did you mean `expected` or `expected.KEY`? "
-                f"To map it, write `cases: {{file: {spec.file}, expected: COLUMN, tags: [COLUMNS]}}` in truebar.yaml.",
-            )
-    return roles, rest
+            never = {"output": self._banned_output(key, cells.phrases(cell))}
+        earlier = case.setdefault("never", never)
+        if earlier is not never:
+            if "fail" in (earlier, never):
+                raise CellError("Mark the row as critical, or name what it must never do, but not both.")
+            both = [earlier.get("output"), never.get("output")]
+            case["never"] = earlier | never | ({"output": {"$any_of": both}} if all(both) else {})
+
+    def _names_tools(self, cell: Any) -> bool:
+        try:
+            names = [split_call(call)[0] for call in cells.calls(cell)] if _text(cell)[0] not in "{[" else []
+        except CellError:
+            return False
+        bare = [name for name in names if not re.search(rf"{re.escape(name)}\s*\(", cell)]
+        tools = [name for name in names if name in self.tool_names or name not in bare]
+        outcomes = [name for name in bare if any(fold(name) in values for values in self.outcomes.values())]
+        if tools and (outcomes or tools != names):
+            raise CellError("It could be calls or outcomes. Write calls as `name()`, or outcomes in double quotes.")
+        return bool(tools)
+
+    def _banned_output(self, key: str, banned: list[Any]) -> Any:
+        """An outcome that some row expects is banned in the same place. Other words are banned anywhere."""
+        options = []
+        for one in banned:
+            text = one.get("$cell") if isinstance(one, dict) else one
+            homes = [key] if key else [k for k, values in self.outcomes.items() if fold(as_text(text)) in values]
+            if text is None:
+                options.append(_nested(key, one))
+            elif len(homes) > 1:
+                raise CellError(f"It is an outcome of several keys. Name the column `never_ship{homes[0]}`.")
+            else:
+                options.append(_nested(homes[0], one) if homes else {"$word": text})
+        return options[0] if len(options) == 1 else {"$any_of": options}
 
 
-def _fill(case: dict[str, Any], role: str, cell: Any, where: str, problems: Problems) -> None:
-    *parents, last = role.split(".")
-    if role in _PLAIN_COLUMNS:
-        cell = as_text(cell).strip()
-    elif isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell.strip()):
-        problems.add(where, f"`{role}` holds the spreadsheet error {cell.strip()}. Fix the cell.")
-    elif isinstance(cell, str) and role.startswith("expected"):
-        cell = _pattern(cell.strip(), where, problems)
-    elif isinstance(cell, str) and role == "context" and isinstance(data := json_in(cell), dict):
-        cell = data
+def _has_a_demand(case: dict[str, Any], filled: dict[str, Any]) -> bool:
+    has_expected = any(role.startswith("expected") for role in filled)
+    return has_expected or bool(case.get("expect")) or isinstance(case.get("never"), dict)
+
+
+def _nested(key: str, value: Any) -> Any:
+    for step in reversed(key.split(".")[1:]):
+        value = {step: value}
+    return value
+
+
+def _put(case: dict[str, Any], place: str, value: Any) -> None:
+    *parents, last = place.split(".")
     for parent in parents:
         case = case.setdefault(parent, {})
         if not isinstance(case, dict):
-            problems.add(where, f"the columns `{parent}` and `{role}` overlap. Keep one.")
-            return
-    case[last] = cell
+            raise CellError(f"Its column overlaps the one for `{parent}`. Keep one.")
+    case[last] = value
 
 
-def _pattern(text: str, where: str, problems: Problems) -> Any:
-    value = json_in(text if text[0] in '{["' else unicodedata.normalize("NFKC", text).lower())
-    if isinstance(value, dict | list | str):
-        return value
-    if value is not UNSET and value is not None:
-        return {"$cell": text}  # a table does not say whether 42 is a number or text
-    if _LOCAL_NUMBER.fullmatch(text):
-        problems.add(
-            where,
-            f"`{text}` reads differently from one country to the next. Write a number as 1234.5, "
-            f'or put text in double quotes: "{text}".',
-        )
-    return text
+def _tag(cell: Any) -> Any:
+    return cell if isinstance(cell, list) else _text(cell)

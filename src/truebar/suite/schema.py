@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, field
 
 from truebar import limits
 from truebar.types import (
@@ -25,6 +25,8 @@ from truebar.types import (
     UserWritten,
     Verbatim,
 )
+
+DRAFT = "TODO"
 
 TrialCount = Annotated[int, Meta(ge=1, le=limits.TRIALS_PER_CASE)]
 TagValue = str | int | float | bool
@@ -49,11 +51,22 @@ class Rule(Requirements, kw_only=True):
     where: Tags | None = None
 
 
+class Turn(UserWritten):
+    """What the user says in one turn, and what must and must never come of it."""
+
+    input: Any
+    expect: Expect | None = None
+    never: Never | None = None
+
+
 class WrittenCase(Requirements, kw_only=True):
-    """One input for the agent, and what must and must never come of it."""
+    """One input for the agent, and what must and must never come of it.
+
+    With no `input`, the first turn is the input.
+    """
 
     id: str | int = ""
-    input: Any
+    input: Any = UNSET
     context: Any = None
     fixture: str = ""
     faults: tuple[Fault, ...] = ()
@@ -81,7 +94,16 @@ class CaseFile(UserWritten):
     fixture: str = ""
     endorsed_by: str = ""
     tags: list[str] | None = None
-    sheet: str = ""
+    sheet: str | list[str] = ""
+    never_ship: str | dict[str, str] = ""
+    required: str = ""
+    forbidden: str = ""
+    reference: str = ""
+    rationale: str = ""
+    meets: str = ""
+    holdout: str = ""
+    trials: str = ""
+    min_pass_rate: str = ""
 
 
 class Rubric(UserWritten):

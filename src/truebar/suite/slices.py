@@ -44,7 +44,7 @@ def label_text(value: Any) -> str:
 def _scalars(pattern: Any, key: str) -> Iterator[tuple[str, str]]:
     if isinstance(pattern, dict):
         for name, inner in pattern.items():
-            if name in ("$cell", "$exact"):
+            if name in ("$cell", "$exact", "$text"):
                 yield from _scalars(inner, key)
             elif not is_operator(name) and "." not in name:
                 yield from _scalars(inner, f"{key}.{name}")
@@ -57,7 +57,7 @@ def add_labels(cases: list[Case]) -> None:
     spellings: dict[tuple[str, str], str] = {}
     expected = []
     for case in cases:
-        scalars = (scalar for expect in reversed(case.expect) for scalar in _scalars(expect.output, LABEL))
+        scalars = (scalar for expect in reversed(case.expect_of_whole) for scalar in _scalars(expect.output, LABEL))
         expected.append({key: spellings.setdefault((key, fold(text)), text) for key, text in scalars})
     uses = Counter(label for labels in expected for label in labels.items())
     names = {label: "=".join(label) for label, number in uses.items() if number > 1}

@@ -18,15 +18,19 @@ from truebar.suite.vocabulary import (
     JUDGED_KEYS,
     OPERATORS,
     TRIAL_PARTS,
+    CitesRetrieved,
     NoInventedField,
+    Threshold,
+    function_of,
     is_number,
     is_operator,
+    named_keys,
     split_call,
     split_step,
 )
 from truebar.types import CallPattern, Case, Expect, Fault, Never
 from truebar.values import KeyPath
-from truebar.wording import clip, some
+from truebar.wording import clip, count, some
 
 Mistakes = Iterator[tuple[KeyPath, str]]
 
@@ -52,7 +56,12 @@ _OPERANDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "$gte": (is_number, "a number"),
     "$lte": (is_number, "a number"),
     "$absent": (lambda operand: isinstance(operand, bool), "true or false"),
+    "$is_json": (lambda operand: isinstance(operand, bool), "true or false"),
     "$contains": (lambda operand: operand != "", "something to look for"),
+    "$word": (
+        lambda operand: is_number(operand) or (isinstance(operand, str) and bool(operand.strip())),
+        "a word or a number",
+    ),
     "$approx": (
         lambda operand: isinstance(operand, list) and len(operand) == 2 and all(map(is_number, operand)),
         "[value, tolerance]",
@@ -81,31 +90,20 @@ def pattern_mistakes(pattern: Any, path: KeyPath) -> Mistakes:
                 yield from pattern_mistakes(operand, (*path, key))
 
 
-def named_keys(pattern: Any) -> Iterator[str]:
-    """The keys that a pattern names at its top, through any operators."""
-    if isinstance(pattern, dict):
-        for key, operand in pattern.items():
-            if not is_operator(key):
-                yield key
-            else:
-                for inner in operand if isinstance(operand, list) else [operand]:
-                    yield from named_keys(inner)
-
-
 def validate_requirements(written: Written, criteria: list[str] | None, problems: Problems) -> None:
     """`criteria` are the ids in the rubric, or None where the suite has no judge."""
     for path, message in _requirement_mistakes(written, criteria):
         problems.add(written.where(path), message)
     expect = written.requirements.expect
     for index, check in enumerate(expect.checks if expect else ()):
-        if _names_a_function(check):
-            continue
         name, settings = split_call(check)
-        path = ("expect", "checks", index)
+        path, kind = ("expect", "checks", index), Threshold if function_of(check) else CHECK_SETTINGS.get(name)
+        if kind is Threshold and isinstance(check, str):
+            continue
         try:
-            if name not in CHECK_SETTINGS:
+            if kind is None:
                 raise TruebarError(f"there is no ready-made check `{name}`. {suggest(name, CHECK_SETTINGS)}")
-            ready = to_model(settings, CHECK_SETTINGS[name], written.document, problems, (*written.path, *path, name))
+            ready = to_model(settings, kind, written.document, problems, (*written.path, *path, name))
             if ready is not None:
                 _validate_ready_made(ready)
         except TruebarError as error:
@@ -115,12 +113,8 @@ def validate_requirements(written: Written, criteria: list[str] | None, problems
 def check_functions(requirements: Requirements) -> Iterator[tuple[KeyPath, str]]:
     """Each `file.py:function` that is named as a check."""
     for index, check in enumerate(requirements.expect.checks if requirements.expect else ()):
-        if _names_a_function(check):
-            yield ("expect", "checks", index), str(check)
-
-
-def _names_a_function(check: CallPattern) -> bool:
-    return isinstance(check, str) and check not in CHECK_SETTINGS
+        if function := function_of(check):
+            yield ("expect", "checks", index), function
 
 
 def call_patterns(written: Written) -> Iterator[tuple[KeyPath, CallPattern]]:
@@ -175,6 +169,7 @@ def _requirement_mistakes(written: Written, criteria: list[str] | None) -> Mista
 
 
 def _expect_mistakes(expect: Expect, has_judge: bool) -> Mistakes:
+    yield from _not_of_a_turn(expect, "expect", ("state", "recorded"))
     yield from pattern_mistakes(expect.output, ("expect", "output"))
     yield from pattern_mistakes(expect.state, ("expect", "state"))
     for index, claim in enumerate(expect.claims):
@@ -184,8 +179,15 @@ def _expect_mistakes(expect: Expect, has_judge: bool) -> Mistakes:
             yield ("expect", key), f"`{key}` is checked by a judge. Add `judge: {{model: ...}}` to truebar.yaml."
 
 
+def _not_of_a_turn(part: Expect | Never, name: str, keys: Iterable[str]) -> Mistakes:
+    for key in keys if part.turn else ():
+        if getattr(part, key) not in (UNSET, False, ()):
+            yield (name, key), f"`{key}` is known only for the whole trial. Move it to the case's own `{name}`."
+
+
 def _never_mistakes(never: Never, criteria: list[str] | None) -> Mistakes:
-    if never == Never():
+    yield from _not_of_a_turn(never, "never", ("state", "criteria"))
+    if never == Never(turn=never.turn):
         yield ("never",), "`never` is empty. Give it `output`, `state`, `calls` or `criteria`, or write `fail`."
     yield from pattern_mistakes(never.output, ("never", "output"))
     yield from pattern_mistakes(never.state, ("never", "state"))
@@ -212,6 +214,10 @@ def case_mistakes(case: Case, written: WrittenCase, config: Config) -> Mistakes:
     if case.user and (case.turns or not config.simulator):
         advice = "Keep `turns` or `user`." if case.turns else "Add `simulator: {model: ...}` to the suite."
         yield ("user",), f"`{case.id}` has a simulated user that cannot be played. {advice}"
+    most_turns = case.user.max_turns if case.user else len(case.turns) + 1
+    if (last := max(case.checked_turns, default=0)) > most_turns:
+        advice = "Lower `turn`, or narrow the rule's `where`."
+        yield (), f"`{case.id}` has at most {count(most_turns, 'turn')}, and turn {last} is checked. {advice}"
     if redaction.hide(case.id) != case.id:
         yield ("id",), f"the id `{case.id}` holds a secret, so it cannot be stored. Rename it."
     if LABEL in (written.tags or ()):
@@ -248,7 +254,12 @@ def _validate_ready_made(ready: Any) -> None:
         return
     if isinstance(ready, NoInventedField) and not (ready.fields or ready.source):
         raise TruebarError("`no_invented_field` needs `fields`, `source` or both.")
-    for field in ready.__struct_fields__:
+    if ready == Threshold():
+        raise TruebarError("a check's threshold needs `min`, `max` or both.")
+    if isinstance(ready, CitesRetrieved) and ready.pattern:
+        for _, message in pattern_mistakes({"$regex": ready.pattern}, ()):
+            raise TruebarError(message.replace("$regex", "pattern"))
+    for field in set(ready.__struct_fields__) - {"pattern"}:
         place = getattr(ready, field)
         if isinstance(place, str) and place and (root := place.partition(".")[0]) not in TRIAL_PARTS:
             raise TruebarError(f"the path `{place}` must start at a part of the trial. {suggest(root, TRIAL_PARTS)}")

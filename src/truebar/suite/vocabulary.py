@@ -1,17 +1,17 @@
 """The words of the suite language that loading and grading share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from truebar.types import CallPattern, Case, UserWritten
+from truebar.types import CallPattern, Case, Natural, Rate, UserWritten
 
 OPERATORS = (
-    *("$any_of", "$all_of", "$contains", "$regex", "$approx", "$gte", "$lte"),
-    *("$unordered", "$exact", "$absent", "$not", "$cell"),
+    *("$any_of", "$all_of", "$contains", "$word", "$regex", "$approx", "$gte", "$lte"),
+    *("$unordered", "$exact", "$absent", "$not", "$cell", "$text", "$is_json"),
 )
-JUDGED_KEYS = ("reference", "rationale")
+JUDGED_KEYS = ("reference", "rationale", "meets")
 TRIAL_PARTS = ("input", "context", "output", "state", "calls")
 
 
@@ -65,11 +65,43 @@ class NoInventedField(UserWritten):
     source: str = ""
 
 
+class Retrieved(UserWritten):
+    """At least the share `min` of the `relevant` ids is among the first `k` of a ranking at `source`."""
+
+    source: str
+    relevant: Annotated[list[str | int], Meta(min_length=1)] | str
+    k: Natural = 5
+    min: Rate = 1.0
+
+
+class CitesRetrieved(UserWritten):
+    """There is an id at `cited`, and each is also at `source`. `pattern` finds the ids in prose."""
+
+    cited: str
+    source: str
+    pattern: str = ""
+
+
+class Threshold(UserWritten):
+    """What a check's number must be."""
+
+    min: float | None = None
+    max: float | None = None
+
+
+def function_of(check: CallPattern) -> str:
+    """Its `file.py:function`, or nothing if it is ready-made."""
+    name, _ = split_call(check)
+    return name if name not in CHECK_SETTINGS and (isinstance(check, str) or ":" in name) else ""
+
+
 CHECK_SETTINGS: dict[str, Any] = {
     "json_schema": dict[str, Any],
     "cited_span": CitedSpan,
     "total_reconciles": TotalReconciles,
     "no_invented_field": NoInventedField,
+    "retrieved": Retrieved,
+    "cites_retrieved": CitesRetrieved,
 }
 
 
@@ -84,3 +116,14 @@ def tools_in_rules(cases: Iterable[Case]) -> set[str]:
             patterns += (*expect.asked_approval, *(claim.needs for claim in expect.claims))
             patterns += (call for option in expect.acceptable or () for call in option)
     return {split_call(pattern)[0] for pattern in patterns}
+
+
+def named_keys(pattern: Any) -> Iterator[str]:
+    """The keys that a pattern names at its top, through any operators."""
+    if isinstance(pattern, dict):
+        for key, operand in pattern.items():
+            if not is_operator(key):
+                yield key
+            else:
+                for inner in operand if isinstance(operand, list) else [operand]:
+                    yield from named_keys(inner)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from truebar.trial.results import settle
+from truebar.effects import as_refused, settle
 from truebar.trial.traffic import OpenExchange
 from truebar.types import Approval, Call, Message, ModelMessage, Tool, ToolRequest, ToolSpec
 
@@ -165,6 +165,7 @@ def _from_traffic(ask: _Ask, stand_ins: dict[str, Tool], read_only: frozenset[st
     call.writes = not (stand_ins or is_frameworks or request.name in read_only)
     if ask.result:
         settle(call, ask.result.text, ask.result.failed)
+        call = call if is_frameworks or request.name in read_only else as_refused(call)
     elif is_frameworks:
         call.took_effect = True
     if (stand_in := stand_ins.get(request.name)) and stand_in.replaces:

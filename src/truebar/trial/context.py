@@ -91,7 +91,7 @@ class TrialContext:
             {"model": model, "input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost}, Usage
         )
         if cost is None:
-            usage.cost = price_of(usage.model, usage.input_tokens, usage.output_tokens)
+            usage.cost = price_of(usage)
         elif not 0 <= cost < float("inf"):
             raise ValueError(f"a cost cannot be {cost}")
         self._recorder.usage.append(usage)

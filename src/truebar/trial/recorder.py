@@ -58,6 +58,8 @@ class Recorder:
     passthrough: Passthrough | None = None
     error = traceback = ""
     replied_after: float | None = None
+    waited = 0.0  # seconds that were not the agent's: a rate limit, a failed try, or the simulated user
+    awaits_model_since: float | None = None  # for a model that Truebar itself is asking
     blame: Blame = ""
     ended = read_state = False
     _state: Any = UNSET
@@ -177,7 +179,7 @@ class Recorder:
 
     def finish(self, output: Any = UNSET) -> Attempt:
         """End the trial. Whatever the agent does afterwards is no part of it."""
-        attempt = Attempt(self.stimulus, output, seconds=round(self.replied_after or self.elapsed(), 6))
+        attempt = Attempt(self.stimulus, output, seconds=round((self.replied_after or self.elapsed()) - self.waited, 6))
         with self.lock:
             self.ended = True
         self.view = self.passthrough = None  # each holds this recorder, and a cycle would keep its state in memory

@@ -15,7 +15,7 @@ class Claim(UserWritten):
 
 
 class Expect(UserWritten):
-    """What must hold for a trial to pass."""
+    """What must hold for a trial to pass. With `turn`, it is about that reply of a conversation alone."""
 
     output: Any = UNSET
     state: Any = UNSET
@@ -31,6 +31,8 @@ class Expect(UserWritten):
     rationale: str = ""
     recorded: bool = False
     asked_approval: tuple[CallPattern, ...] = ()
+    turn: Natural | None = None
+    meets: str = ""
 
     @property
     def lists_writes(self) -> bool:
@@ -48,6 +50,7 @@ class Never(UserWritten):
     state: Any = UNSET
     calls: tuple[CallPattern, ...] = ()
     criteria: tuple[str, ...] = ()
+    turn: Natural | None = None
 
 
 class Fault(UserWritten):
@@ -145,6 +148,16 @@ class Case(Stored):
         """The slices that come from its tags, and not from the labels that it expects."""
         from_labels = {f"{key}={label}" for key, label in (self.expected_labels or {}).items()}
         return [name for name in self.slices if name not in from_labels]
+
+    @property
+    def expect_of_whole(self) -> list[Expect]:
+        """What it expects of the whole trial, and not of one turn."""
+        return [expect for expect in self.expect if expect.turn is None]
+
+    @property
+    def checked_turns(self) -> list[int]:
+        numbers = {expect.turn for expect in self.expect} | {never.turn for never in self.never}
+        return sorted(filter(None, numbers))
 
     @property
     def critical(self) -> bool:

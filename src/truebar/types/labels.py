@@ -22,6 +22,7 @@ class JudgeInput(Stored):
     reference: str = ""
     rationale: str = ""
     slices: tuple[str, ...] = ()
+    meets: str = ""
 
     @classmethod
     def of(cls, case: Case, attempt: Attempt) -> "JudgeInput":
@@ -31,10 +32,15 @@ class JudgeInput(Stored):
             context=case.context,
             calls=attempt.calls,
             messages=tuple(turn for turn in attempt.messages if turn.role != "system"),
-            reference="\n".join(expect.reference for expect in case.expect if expect.reference),
-            rationale="\n".join(expect.rationale for expect in case.expect if expect.rationale),
+            reference="\n".join(_of_turn(one.turn, one.reference) for one in case.expect if one.reference),
+            rationale="\n".join(_of_turn(one.turn, one.rationale) for one in case.expect if one.rationale),
             slices=case.slices,
+            meets="\n".join(_of_turn(one.turn, one.meets) for one in case.expect if one.meets),
         )
+
+
+def _of_turn(turn: int | None, text: str) -> str:
+    return f"For the reply to the user's message {turn}: {text}" if turn else text
 
 
 class Draw(Stored):

@@ -66,6 +66,7 @@ class Baseline(Stored):
     fell: Verbatim[tuple[str, ...]] = ()
     commit: Verbatim[str] = ""
     set_files: Dependencies = {}
+    scores: Verbatim[dict[str, dict[str, float]]] = {}  # each case's mean, by the name of a check that gives a number
 
 
 class RunContext(Stored):

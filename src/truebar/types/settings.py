@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from truebar.types.base import Natural, UserWritten
 
-PROVIDERS = ("openai:", "anthropic:")
+PROVIDERS = ("openai:", "anthropic:", "azure:", "bedrock:", "gemini:", "vertex:")
 
 
 class Price(UserWritten):
@@ -19,7 +19,10 @@ class Price(UserWritten):
 
 
 class ModelSettings(UserWritten, kw_only=True):
-    """`model` is openai:NAME, anthropic:NAME or file.py:function. `options` join each request's body."""
+    """`model` is PROVIDER:NAME, such as openai:gpt-5-mini, or file.py:function.
+
+    `options` join each request's body. `${NAME}` in a header is a variable.
+    """
 
     model: str = ""
     base_url: str = ""
@@ -30,16 +33,16 @@ class ModelSettings(UserWritten, kw_only=True):
     options: dict[str, Any] | None = None
     price: Price | None = None
     retries: Annotated[int, Meta(ge=0, le=10)] = 3
+    headers: dict[str, str] | None = None
 
 
 class AgentSettings(ModelSettings, kw_only=True):
-    """One of: a `model` with a prompt, an `http` address, or a `command`. `${NAME}` in a header is a variable.
+    """One of: a `model` with a prompt, an `http` address, or a `command`.
 
     `stream` is the key, or dotted path, under which each chunk of a streamed answer has its text.
     """
 
     http: str = ""
-    headers: dict[str, str] | None = None
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     prompt: str = ""
     max_steps: Natural = 20

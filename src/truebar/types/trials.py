@@ -88,6 +88,10 @@ class Attempt(Stored):
     blame: Blame = ""
     read_state: bool = False
     recordings: Verbatim[dict[str, str]] = {}
+    # The rest is what an imported trial's source says of it.
+    broke_off: str = ""  # how the agent itself failed to finish
+    recorded_reason: str = ""
+    unseen_calls: str = ""  # why there may have been more calls than these
 
 
 class CriterionVerdict(Stored):
@@ -124,6 +128,7 @@ class FindingKind(StrEnum):
     FAULTS = "faults"
     PATTERN = "pattern"
     SECRET = "secret"
+    TURN = "turn"
     JUDGE = "judge"
     NEVER_OUTPUT = "never.output"
     NEVER_STATE = "never.state"
@@ -160,6 +165,7 @@ class Grade(Stored):
     usage: tuple[Usage, ...] = ()
     superseded: bool = False
     blame: Blame = ""
+    scores: dict[str, float] | None = None
 
     @property
     def is_final(self) -> bool:

@@ -9,12 +9,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from truebar.effects import as_refused
 from truebar.errors import MISSPELLING, TruebarError, nearest, suggest
 from truebar.suite.entries import Entry
 from truebar.suite.model import Suite
 from truebar.suite.reading import SuiteReader
-from truebar.suite.validation import call_patterns, check_functions, named_keys
-from truebar.suite.vocabulary import split_call, tools_in_rules
+from truebar.suite.validation import call_patterns, check_functions
+from truebar.suite.vocabulary import named_keys, split_call, tools_in_rules
 from truebar.types import TOOLS_ATTRIBUTE, AgentSettings, Attempt, Call, Plan, Tool
 from truebar.usercode.guard import NoticeBoard, guarded
 from truebar.usercode.modules import ModuleLoader
@@ -63,7 +64,7 @@ class LoadedSuite(Suite):
         """Which calls write is the suite's to say, as it is now."""
 
         def writes(call: Call) -> bool:
-            if call.tool in self.read_only:
+            if call.tool in self.read_only or (call.is_frameworks and attempt.imported):
                 return False
             if call.from_traffic:
                 return not (self.tools or call.is_frameworks)
@@ -71,7 +72,8 @@ class LoadedSuite(Suite):
 
         if not attempt.calls:
             return attempt
-        return replace(attempt, calls=tuple(replace(call, writes=writes(call)) for call in attempt.calls))
+        marked = (replace(call, writes=writes(call)) for call in attempt.calls)
+        return replace(attempt, calls=tuple(as_refused(call) if call.writes else call for call in marked))
 
     def read_again(self) -> "LoadedSuite":
         """The suite after its data files have been edited."""

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from truebar.gate.promotion import baseline_holds, best_first, counts_on
+from truebar.gate.scores import case_scores
 from truebar.stats.intervals import Count
 from truebar.store.baselines import baselines_in_force, packed_trials, restore_baseline
 from truebar.store.record import BASELINES, RecordFolder
@@ -72,9 +73,9 @@ def _counted(session: Session, ledger: Ledger, promoted: Baseline) -> tuple[Base
     if _is_graded_as_today(session, promoted):
         return promoted, promoted.counts
     regraded = baseline_run(session, ledger, promoted)
-    return replace(promoted, graded_as=regraded.id), counts_on(
-        session.suite.cases, stored_tally(ledger.store, regraded)
-    )
+    tally = stored_tally(ledger.store, regraded)
+    counts = counts_on(session.suite.cases, tally)
+    return replace(promoted, graded_as=regraded.id, scores=case_scores(tally, counts)), counts
 
 
 def as_promoted(session: Session, ledger: Ledger, in_force: list[Baseline]) -> dict[str, Count]:

@@ -19,10 +19,10 @@ from truebar.importers.formats import Spool, assign_cases, draft_suite
 from truebar.reporting.results.report import Report
 from truebar.runner.schedule import FixedSchedule, Job
 from truebar.store.archives import is_archive_header
-from truebar.suite.cases import DRAFT
 from truebar.suite.keys import question_of
 from truebar.suite.model import Suite
 from truebar.suite.reading import suite_file
+from truebar.suite.schema import DRAFT
 from truebar.types import AgentVersion, Case, StrPath
 from truebar.values import digest, storable
 from truebar.wording import count
@@ -57,6 +57,7 @@ def import_run(
             assign_cases(spool.trials, session.suite.cases, case)
             made = [trial for trial in spool.trials if trial.attempt]
             _validate(session.suite, made, keep_verdicts)
+            _validate_tasks(session.suite, spool)
             last = {trial.case: trial.number for trial in sorted(spool.trials, key=lambda trial: trial.number)}
             followers = _followers(session.suite.cases, last.keys())
             plan = planned(session.suite, 0, last | {one: last[case] for case in followers for one in followers[case]})
@@ -125,4 +126,16 @@ def _validate(suite: Suite, trials: list[ImportedTrial], keep_verdicts: bool) ->
     for (case, fingerprint), trial in stated.items():
         if fingerprint != digest(redaction.restore(suite.by_id[case])[0].input):
             problems.add(trial.where, f"its `input` is not that of `{case}`, so it is a trial of something else.")
+    problems.raise_any()
+
+
+def _validate_tasks(suite: Suite, spool: Spool) -> None:
+    """Someone who wrote a case by hand may have put its input in their own words."""
+    problems = Problems()
+    for trial in {one.case: one for one in spool.trials if one.task_fingerprint and one.case in suite.by_id}.values():
+        case = redaction.restore(suite.by_id[trial.case])[0]
+        is_from_a_file = case.source == spool.source or isinstance(case.input, dict)
+        if is_from_a_file and trial.task_fingerprint != digest(case.input):
+            advice = "Import the file into a suite of its own, with --suite."
+            problems.add(trial.where, f"its task `{case.id}` is not the suite's case of that id. {advice}")
     problems.raise_any()

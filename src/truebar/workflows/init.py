@@ -11,7 +11,7 @@ from truebar.agents.executor import local_executor
 from truebar.errors import TruebarError, suggest
 from truebar.files.text import display_path, read_text
 from truebar.files.writing import as_yaml, write_whole
-from truebar.identity.worktree import SUITE_FILE
+from truebar.identity.worktree import SUITE_FILE, relative_name
 from truebar.reporting.results.starting import CheckResult, InitResult, Schema
 from truebar.suite.schema import Config, Rubric, WrittenCase
 from truebar.types import NoticeKind, StrPath
@@ -50,7 +50,7 @@ def _own_suite(target: Path, agent: str, cases: str) -> dict[str, bytes]:
     def from_suite(file: str) -> str:
         if not Path(file).is_file():
             raise TruebarError(f"There is no file {file}. Check its name and the folder.")
-        return Path(os.path.relpath(file, target)).as_posix()
+        return relative_name(os.path.abspath(file), Path(os.path.abspath(target)))
 
     place, _, function = agent.rpartition(":")
     if not place:

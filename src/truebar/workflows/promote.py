@@ -6,6 +6,7 @@ from truebar.errors import TruebarError
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import models_of
 from truebar.gate.promotion import not_covered, promotion_obstacle
+from truebar.gate.scores import case_scores
 from truebar.gate.worse import drops, pairs_with
 from truebar.reporting.results.base import Interval
 from truebar.reporting.results.runs import BaselineResult
@@ -98,6 +99,7 @@ def _promote(
             review=review if trouble else None,
             fell=tuple(fell),
             commit=run.commit,
+            scores=case_scores(own.tally, own.tally.cases),
             set_files=run.set_files | run.judge_files,
         )
         save_baseline(record, store, run, promoted)

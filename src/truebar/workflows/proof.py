@@ -18,8 +18,7 @@ def calibrations_of(judge: JudgeSpec) -> str:
 
 
 def stored_calibration(judge: JudgeSpec, record: RecordFolder) -> Calibration | None:
-    """All of this judge's answers that still stand: from the models of its last calibration, with its files unchanged.
-    """
+    """This judge's answers that still stand: from the models of its last calibration, with its files unchanged."""
     every = [
         one for one in record.entries(calibrations_of(judge), Calibration) if not judge.workspace.changed(one.files)
     ]

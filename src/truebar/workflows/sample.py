@@ -9,13 +9,15 @@ from truebar.curation import sampling
 from truebar.curation.sampling import Ticket
 from truebar.errors import MissingColumnError, Problems, TruebarError
 from truebar.files.tables import column_name
-from truebar.files.text import display_path
 from truebar.files.writing import as_yaml, write_whole
 from truebar.reporting.results.curation import SampleResult
 from truebar.store.record import MIX, RecordFolder
 from truebar.store.runs import note_written, now
-from truebar.suite.cases import DRAFT, case_file, id_from_content, read_cases, read_rows
+from truebar.suite.cases import case_file, id_from_content, read_cases, read_rows
 from truebar.suite.reading import read_config, suite_file
+from truebar.suite.schema import DRAFT
+from truebar.suite.turns import said_in
+from truebar.suite.writing import YAML, check_new_file, write_cases
 from truebar.types import ProductionMix, StrPath
 from truebar.values import as_text, fold, storable
 
@@ -38,16 +40,14 @@ def sample(
     folder, strata = suite_file(suite).parent, [column_name(column) for column in strata]
     target = Path(out) if out else folder / "drafts.yaml"
     quotas = quotas if isinstance(quotas, Mapping) else dict(quota.rpartition("=")[::2] for quota in quotas)
-    if target.exists() or target.suffix not in (".yaml", ".yml"):
-        trouble = "already exists" if target.exists() else "does not end in .yaml"
-        raise TruebarError(f"{display_path(target)} {trouble}. Name a new .yaml file with --out.")
+    check_new_file(target)
     if (quotas and not by) or (size is not None and size < 1):
         raise TruebarError("--quota needs --class to name its column, and --size must be at least 1.")
     tickets = _tickets(Path(file), column_name(text), column_name(by), strata)
     mix = Counter(ticket.group for ticket in tickets)
     wanted = sampling.shares(mix, quotas, size)
     drawn, dropped = sampling.draw(tickets, wanted, seed, _inputs_in_set(suite))
-    source, entries, personal = storable(Path(file).name), [_HEADER], {}
+    source, entries, personal, cases = storable(Path(file).name), [_HEADER], {}, []
     for ticket in drawn:
         name = id_from_content(ticket.text)
         tags = ({"class": ticket.group} if by else {}) | dict(zip(strata, ticket.strata, strict=True))
@@ -64,7 +64,11 @@ def sample(
             personal[name] = details
         note = f"; may hold {', '.join(details)}" if details else ""
         entries.append(f"# row {ticket.line}{note}\n{as_yaml([case])}")
-    write_whole(target, "\n".join(entries))
+        cases.append(case)
+    if target.suffix.lower() in YAML:
+        write_whole(target, "\n".join(entries))
+    else:
+        write_cases(target, cases, blank_columns=("never_ship", "required", "forbidden", "reference", "holdout"))
     if by:
         with (record := RecordFolder(folder)).changing():
             record.add(MIX, [ProductionMix(now(), source, "class", dict(mix.most_common()), seed)])
@@ -109,5 +113,5 @@ def _inputs_in_set(suite: StrPath) -> list[str]:
     """So that a replacement is not nearly a case that is there already. A suite that does not load has none."""
     with suppress(TruebarError):
         cases = read_cases(suite_file(suite).parent, case_file(read_config(suite, Problems())[0].cases), Problems())
-        return [as_text(located.case.input) for located in cases]
+        return [as_text(said_in(located.case)[0]) for located in cases]
     return []

@@ -52,4 +52,4 @@ def _join(events: list[Body]) -> Body:
     return body | {"content": list(blocks.values()), "usage": usage}
 
 
-MESSAGES = ModelApi(_read_prompt, _read_reply, _join)
+MESSAGES = ModelApi(_read_prompt, _read_reply, _join, "anthropic")

@@ -73,7 +73,7 @@ def model_call(path: str, body: bytes) -> ModelCall | None:
 
 def read_reply(api: ModelApi, body: bytes, content_type: str) -> Completion:
     events = events_in(body, content_type)
-    return api.read_reply(api.join(events) if isinstance(events, list) else events)
+    return api.completion_of(api.join(events) if isinstance(events, list) else events)
 
 
 def api_of_stream(events: list[Body]) -> ModelApi | None:

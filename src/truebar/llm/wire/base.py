@@ -8,6 +8,11 @@ from truebar.types import ModelMessage, ToolRequest, ToolSpec, Usage
 from truebar.values import NOT_JSON, as_text
 
 Body = dict[str, Any]
+# The reasons for which a reply stops, as each provider words them.
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+_DECLINED = ("refusal", "guardrail_intervened")
+_FILTERED = ("content_filter", "content_filtered", "safety", "prohibited_content", "recitation", "blocklist", "spii")
+_BILLED = ("usage", "usageMetadata", "service_tier")
 UNREADABLE = (*NOT_JSON, LookupError, AttributeError)
 
 
@@ -26,13 +31,27 @@ class Prompt(NamedTuple):
 
 
 class Completion(NamedTuple):
-    """A model's reply. `flaw` says why it is not whole, and `turns` is how it goes back into the conversation."""
+    """A model's reply. `flaw` says why it is not whole, and `turns` is how it goes back into the conversation.
+
+    `bill` is the part of the body that says what was used.
+    """
 
     messages: list[ModelMessage]
     usage: Usage
     flaw: str = ""
     turns: Sequence[Body] = ()
     paused: bool = False
+    bill: Body = {}
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it is a whole answer that says no. What a filter stopped half way is not whole."""
+        return self.flaw.lower() in _DECLINED or (self.flaw.lower() in _FILTERED and not self.text)
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it stopped for an error, or for a reason that is not known."""
+        return bool(self.flaw) and self.flaw.lower() not in (*_CUT_OFF, *_DECLINED, *_FILTERED)
 
     @property
     def text(self) -> str:
@@ -51,6 +70,10 @@ class ModelApi(NamedTuple):
     read_prompt: Callable[[Body], Prompt]
     read_reply: Callable[[Body], Completion]
     join: Callable[[list[Body]], Body]
+    flavor: str = "default"  # genai-prices' name for the format
+
+    def completion_of(self, body: Body) -> Completion:
+        return self.read_reply(body)._replace(bill={key: body[key] for key in _BILLED if body.get(key)})
 
 
 def prompt_of(model: Any, system: Any, items: Iterable[Any], tools: Iterable[ToolSpec] = (), **more: Any) -> Prompt:

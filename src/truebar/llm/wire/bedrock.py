@@ -21,6 +21,7 @@ def _read_reply(body: Body) -> Completion:
         messages=read_message(body["output"]["message"]),
         usage=usage_of(None, given, used.get("outputTokens"), read, written),
         flaw="" if reason in (None, "end_turn", "tool_use", "stop_sequence") else str(reason),
+        turns=[body["output"]["message"]],
     )
 
 

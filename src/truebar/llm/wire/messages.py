@@ -1,9 +1,10 @@
 """One message, in the form of OpenAI, Anthropic, Gemini, Bedrock or Ollama. Their keys do not overlap."""
 
+import re
 from typing import Any, Literal
 
 from truebar.types import ModelMessage, ToolRequest
-from truebar.values import as_text, digest, json_in
+from truebar.values import as_text, digest, json_in, split_reasoning
 
 _SPEAKERS: dict[str, Literal["system", "user", "assistant"]] = {
     "system": "system",
@@ -26,7 +27,8 @@ def read_message(item: dict[str, Any]) -> list[ModelMessage]:
         content = item.get("content")
         text = None if content is None else text_of(content)
         name = item.get("name") or item.get("tool_name") or ""
-        return [ModelMessage("tool", text, answers=_id(item.get("tool_call_id")), tool=str(name))]
+        failed = item.get("status") == "error" or item.get("is_error") is True
+        return [ModelMessage("tool", text, answers=_id(item.get("tool_call_id")), tool=str(name), failed=failed)]
     if role is None and kind:
         return _read_item(kind, item)
     if role in _SPEAKERS or "parts" in item:
@@ -87,13 +89,17 @@ def _read_turn(role: Literal["system", "user", "assistant"], item: dict[str, Any
     content = item.get("content", item.get("parts"))
     text = text_of(content, "" if role == "assistant" else "\n") or text_of(item.get("refusal"))
     turn = ModelMessage(role, text)
+    if item.get("phase") == "commentary":  # what it says while it works is not its answer
+        turn.text, turn.reasoning = "", text
+    elif role == "assistant":
+        turn.reasoning, turn.text = split_reasoning(text)
     results = []
     for block in content if isinstance(content, list) else ():
         if isinstance(block, dict) and (result := _read_block(block, turn)):
             results.append(result)
     for call in item.get("tool_calls") or ():
         function = call.get("function") or call.get("custom") or call
-        arguments = function.get("arguments", function.get("input"))
+        arguments = function.get("arguments", function.get("input", function.get("args")))
         turn.calls += (_request(call.get("id"), function.get("name"), arguments),)
     if function := item.get("function_call"):
         turn.calls += (_request(None, function.get("name"), function.get("arguments")),)
@@ -130,6 +136,8 @@ def _read_block(block: dict[str, Any], turn: ModelMessage) -> ModelMessage | Non
         turn.reasoning += str((thought.get("reasoningText") or {}).get("text") or "")
     elif key := next((key for key in _MEDIA if key in block), None):
         turn.media += (_describe_media(block[key]),)
+    elif re.search(r"(tool|function).?(call|use|invocation)", str(kind or list(block)), re.IGNORECASE):
+        raise UnknownMessageError(kind or next(iter(block)))
     return None
 
 

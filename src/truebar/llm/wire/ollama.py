@@ -11,7 +11,7 @@ def _read_prompt(body: Body) -> Prompt:
 
 def _read_reply(body: Body) -> Completion:
     usage = usage_of(body.get("model"), body.get("prompt_eval_count"), body.get("eval_count"))
-    flaw = "length" if body.get("done_reason") == "length" else ""
+    flaw = "" if body.get("done_reason") in (None, "stop") else str(body["done_reason"])
     return Completion(read_message(_message_of(body) | {"role": "assistant"}), usage, flaw)
 
 
@@ -27,4 +27,4 @@ def _join(events: list[Body]) -> Body:
     return events[-1] | {"message": message}
 
 
-OLLAMA = ModelApi(_read_prompt, _read_reply, _join)
+OLLAMA = ModelApi(_read_prompt, _read_reply, _join, "ollama")

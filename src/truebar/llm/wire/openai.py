@@ -5,6 +5,8 @@ from truebar.llm.wire.messages import read_message, text_of
 from truebar.types import ModelMessage
 from truebar.values import as_text
 
+_WHOLE = ("", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use")
+
 
 def _read_chat_prompt(body: Body) -> Prompt:
     tools = [tool_spec(tool) for tool in body.get("tools") or body.get("functions") or ()]
@@ -15,18 +17,23 @@ def _read_chat_prompt(body: Body) -> Prompt:
 
 def _read_chat_reply(body: Body) -> Completion:
     used = body.get("usage") or {}
+    given, made, total = (used.get(f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
+    if isinstance(given, int) and isinstance(made, int) and isinstance(total, int):
+        made = max(made, total - given)  # xAI and Gemini count reasoning only in the total
     usage = usage_of(
         body.get("model"),
-        used.get("prompt_tokens"),
-        used.get("completion_tokens"),
+        given,
+        made,
         cached=(used.get("prompt_tokens_details") or {}).get("cached_tokens"),
         reasoning=(used.get("completion_tokens_details") or {}).get("reasoning_tokens"),
     )
     replies = [choice["message"] if "message" in choice else {"content": choice["text"]} for choice in body["choices"]]
     messages = [message for reply in replies for message in read_message(reply | {"role": "assistant"})]
-    reason = body["choices"][0].get("finish_reason")
-    echo = {key: value for key, value in replies[0].items() if value not in (None, "", [])}
-    flaw = reason if reason in ("length", "content_filter") else ""
+    first = body["choices"][0]
+    reason = "error" if first.get("error") or body.get("error") else str(first.get("finish_reason") or "")
+    # Some servers need their `reasoning_content` back, even when it is empty.
+    echo = {key: value for key, value in replies[0].items() if value not in (None, []) and (value or key != "refusal")}
+    flaw = "" if reason.lower() in _WHOLE else reason
     return Completion(messages, usage, flaw, [{"role": "assistant", "content": ""} | echo])
 
 
@@ -34,7 +41,7 @@ def _join_chat(events: list[Body]) -> Body:
     body: Body = {}
     choices: dict[int, Body] = {}
     for event in events:
-        body |= {key: event[key] for key in ("model", "usage") if event.get(key)}
+        body |= {key: event[key] for key in ("model", "usage", "service_tier", "error") if event.get(key)}
         for part in event.get("choices") or ():
             choice = choices.setdefault(part.get("index") or 0, {"message": {"tool_calls": []}})
             choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason")
@@ -95,6 +102,7 @@ def _read_responses_reply(body: Body) -> Completion:
         flaw=(body.get("incomplete_details") or {}).get("reason") or ("" if status == "completed" else status),
         # Nothing is stored with the provider, so reasoning can go back only where it came encrypted.
         turns=[item for item in items if item["type"] != "reasoning" or item.get("encrypted_content")],
+        paused=bool(items) and items[-1].get("phase") == "commentary",
     )
 
 
@@ -131,6 +139,6 @@ def _read_plain_reply(body: Body) -> Completion:
     return Completion([], usage_of(body.get("model"), given, 0))
 
 
-CHAT = ModelApi(_read_chat_prompt, _read_chat_reply, _join_chat)
-RESPONSES = ModelApi(_read_responses_prompt, _read_responses_reply, _join_responses)
-EMBEDDINGS = ModelApi(_read_plain_prompt, _read_plain_reply, lambda events: events[-1])
+CHAT = ModelApi(_read_chat_prompt, _read_chat_reply, _join_chat, "chat")
+RESPONSES = ModelApi(_read_responses_prompt, _read_responses_reply, _join_responses, "responses")
+EMBEDDINGS = ModelApi(_read_plain_prompt, _read_plain_reply, lambda events: events[-1], "embeddings")

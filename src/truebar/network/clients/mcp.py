@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from truebar.effects import reported_error
 from truebar.llm.wire.messages import text_of
 from truebar.network.advice import advice_for_mcp_tool
 from truebar.network.gateway import Sender, current_sender
 from truebar.trial.recorder import UntrackedCallError
-from truebar.trial.results import reported_error
 from truebar.trial.tools.dispatch import dispatch_async, record_rejected
 from truebar.types import NoticeKind, ToolCall
 from truebar.usercode.origin import acting_as

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from truebar.gate.comparison import Comparison, SliceChange
 from truebar.gate.evaluation import Evaluation
+from truebar.gate.scores import Score
 from truebar.gate.summary import Latency, total_cost
 from truebar.gate.tally import ERRORED, add_usage
 from truebar.gate.worse import Drop
@@ -94,6 +95,7 @@ class CompareResult(StructResult):
     broken: list[str]
     slices: dict[str, SliceChange]
     labels: dict[str, LabelSides]
+    scores: dict[str, Score]
     cost_per_trial: Sides[float | None]
     latency: Sides[Latency | None]
     errored: Sides[int]
@@ -122,6 +124,7 @@ class CompareResult(StructResult):
             broken=found.broken,
             slices=found.slices,
             labels={name: LabelSides(Sides(*one.recall), Sides(*one.precision)) for name, one in found.labels.items()},
+            scores=found.scores,
             cost_per_trial=Sides(_cost_per_trial(a), _cost_per_trial(b)),
             latency=Sides(a.summary.latency, b.summary.latency),
             errored=Sides(a.tally.marks[ERRORED], b.tally.marks[ERRORED]),

@@ -34,7 +34,7 @@ class SampleResult(StructResult):
         personal = [f"{name} may hold {', '.join(found)}" for name, found in self.personal_details.items()]
         screen.rows("Personal", personal, 10, "yellow")
         screen.say(
-            "The text is kept exactly: read it for personal details before you commit it. Then write each `expect`."
+            "The text is kept exactly: look for personal details before you commit it. Then write what each should do."
         )
         return screen
 

@@ -10,6 +10,7 @@ from truebar.gate.decision import EXIT_CODES
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.flips import Flips
 from truebar.gate.judged import corrected_rate, judge_doubts, models_of, shared_models
+from truebar.gate.scores import Score
 from truebar.gate.summary import Counts, Latency, Slice, Steps, is_flaky, money_saved, split_of, total_cost
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.reporting import sentences
@@ -156,6 +157,7 @@ class Report(StructResult):
     flaky: dict[str, dict[str, int]]
     directions: list[Direction]
     steps: Steps | None
+    scores: dict[str, Score]
     latency: Latency | None
     judge: JudgeSummary | None
     usage: list[ModelUsage]
@@ -198,6 +200,7 @@ class Report(StructResult):
             flaky={o.case.id: split_of(o) for o in tally.graded if o.problems and is_flaky(o) and not o.case.holdout},
             directions=[Direction(*row) for row in summary.directions],
             steps=summary.steps,
+            scores=evaluation.scores,
             latency=summary.latency,
             judge=_judge(evaluation),
             usage=[ModelUsage(**asdict(usage)) for _, usage in sorted(tally.usage.items())],

@@ -65,12 +65,14 @@ class Schema(dict[str, Any], Result):
 
 
 class ConvertResult(StructResult):
-    """`untranslated` counts the cases that have each assertion with no twin here."""
+    """`untranslated` counts the cases that have each assertion with no twin here, and `left_out` the other keys."""
 
     file: str
     cases: int
     unfinished: int
     untranslated: dict[str, int]
+    left_out: dict[str, int]
+    needs_judge: bool
 
     @property
     def exit_code(self) -> int:
@@ -81,8 +83,12 @@ class ConvertResult(StructResult):
         screen.say(f"Wrote {count(self.cases, 'case')} to {display_path(Path(self.file))}.")
         left = [f"{clip(text, 200)} ({count(cases, 'case')})" for text, cases in self.untranslated.items()]
         screen.rows("Left as is", left, 20, "yellow")
+        screen.rows("Left out", [some(self.left_out, 12)] if self.left_out else [])
+        if self.needs_judge:
+            screen.say("Some are graded by a judge. Add `judge: {model: ...}` to truebar.yaml.")
         if self.unfinished:
             advice = "Write each `untranslated` entry as a check or a criterion, or delete it."
+            advice = advice if self.untranslated else "Write what each should do under `expect`."
             screen.say(f"{self.unfinished:,} cannot run yet. {advice}")
         return screen
 

@@ -6,8 +6,9 @@ import re
 from contextvars import ContextVar
 from typing import Any, Self
 
+from truebar.effects import refusal_in, reported_error
 from truebar.trial.recorder import Recorder, active, refuse_untracked
-from truebar.trial.results import NoEffect, Response, is_fault_in_stand_in, reported_error
+from truebar.trial.results import NoEffect, Response, is_fault_in_stand_in
 from truebar.trial.tools.arguments import as_call, with_defaults
 from truebar.types import Call, ToolCall
 from truebar.usercode.origin import UNRESTRICTED, origin
@@ -115,22 +116,23 @@ class _Dispatch:
         if without_effect:
             result = result.result
         call.result = snapshot(result)
-        call.took_effect = not (without_effect or _error_in(result, call.result))
+        error = _error_in(call, result)
+        call.took_effect = not (without_effect or error)
         if self.fault:
             call.result = None
             if self.fault.error:
                 raise _exception(str(self.fault.error))
             call.result, result = self.fault.returns, fresh(self.fault.returns)
-        call.error = _error_in(result, call.result)
+            error = _error_in(call, result)
+        call.error = error
         return result
 
 
-def _error_in(result: Any, recorded: Any) -> str:
-    if not isinstance(result, Response):
-        return reported_error(recorded)
-    if result.status >= 400:
-        return f"HTTP {result.status}: {show(recorded['body'], 200)}"
-    return reported_error(recorded["body"])
+def _error_in(call: Call, result: Any) -> str:
+    said = call.result["body"] if isinstance(result, Response) else call.result
+    if isinstance(result, Response) and result.status >= 400:
+        return f"HTTP {result.status}: {show(said, 200)}"
+    return reported_error(said, call.args) or (refusal_in(call, said) if call.writes else "")
 
 
 def _exception(text: str) -> Exception:

@@ -3,9 +3,9 @@
 import inspect
 from typing import Any, get_type_hints
 
+from truebar.effects import reported_error
 from truebar.errors import TruebarError, needing_extra
 from truebar.trial.recorder import Recorder
-from truebar.trial.results import reported_error
 from truebar.trial.tools.dispatch import dispatch, dispatch_async, record_rejected
 from truebar.types import Tool, ToolCall, ToolSpec
 from truebar.usercode.threads import in_thread
@@ -42,7 +42,7 @@ class Toolbox:
                 result = snapshot(await in_thread(lambda: dispatch(trial, ToolCall(name, checked, call_id))))
         except Exception as error:
             return storable(f"Error: {type(error).__name__}: {error}"), True
-        return result, bool(reported_error(result))
+        return result, bool(reported_error(result, given))
 
     def _checked(self, name: str, given: dict[str, Any] | None) -> dict[str, Any]:
         """The arguments, as the types that the tool asks for."""

@@ -1,0 +1,160 @@
+"""What a tool's result says of its effect."""
+
+import ast
+import re
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from truebar.types import Call
+from truebar.values import as_text, json_in, snapshot
+from truebar.wording import show
+
+_TIMED_OUT = re.compile(r"time[d\s_-]*out|deadline[\s_]exceeded", re.IGNORECASE)
+_BARE_TIMEOUT = re.compile(r"\W*(the )?(\w+ ){0,2}(timed out|timeout(error)?\b)", re.IGNORECASE)
+# What the OpenAI Agents SDK and pydantic-ai tell a model in place of a tool's result.
+_FRAMEWORK_ERROR_STARTS = ("An error occurred while", "Tool execution was not approved", "The tool call was denied")
+_FRAMEWORK_ERROR_END = "Fix the errors and try again."
+_LONGEST_LITERAL = 100_000
+
+_ERROR_TEXT = re.compile(
+    r"\W*((?i:error(?!s?(-free|:? (none|0)\b)))|(?i:exception):|Traceback \(|[\w.]+(Error|Exception)[:(])"
+    r"|(\w+=\S+ |\w+\()*(success|ok)=False\b"
+)
+_ERROR_KEYS = ("error", "errors", "usererrors", "errormessage", "errorcode", "exception")
+_NO_ERROR = ("", "0", "none", "null", "false", "ok", "success", "no error")
+_SUCCESS_KEYS = ("success", "succeeded", "successful", "ok")
+_TELLING_KEYS = frozenset((*_ERROR_KEYS, *_SUCCESS_KEYS, "iserror", "status", "statuscode", "code"))
+_STATUS_KEYS = ("status", "result", "outcome", "state")
+_WRAPPERS = ("result", "response", "body", "data", "structuredcontent", "output")
+
+_REFUSALS = r"fail(?:ed|ure)|declined|denied|rejected|refused|unsuccessful|unauthori[sz]ed|forbidden|not[ _]found"
+_REFUSAL_TEXT = re.compile(
+    rf"\W*(?:(unable to|could not|couldn't|cannot|can't)\b|(?:the )?(?:[a-z]\S* ){{0,2}}?(?:was )?({_REFUSALS})\b)",
+    re.IGNORECASE,
+)
+_READS = {"get", "list", "search", "find", "look", "lookup", "read", "fetch", "query", "view", "retrieve", "show"}
+_READS |= {"describe", "check", "is", "has", "can", "verify", "validate"}
+_WAYS_TO_SAY_NO = frozenset(("dec", "den", "rej", "ref"))
+
+
+def _data_in(result: Any) -> Any:
+    """A framework may give a model a result as JSON, or as Python prints it."""
+    if not isinstance(result, str) or result.lstrip()[:1] not in ("{", "[", '"'):
+        return result
+    if (data := json_in(result)) is not UNSET:
+        return data
+    try:
+        return snapshot(ast.literal_eval(result.strip())) if len(result) < _LONGEST_LITERAL else result
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return result
+
+
+def _layers(result: Any) -> list[str | dict[str, Any]]:
+    """The result, and what it holds in the usual envelopes. Keys are without letter case or separators."""
+    found: list[str | dict[str, Any]] = []
+    waiting = [result]
+    while waiting and len(found) < 8:
+        data = _data_in(waiting.pop(0))
+        if isinstance(data, list) and data and isinstance(data[0], dict) and data[0].get("type") == "text":
+            waiting.append(data[0].get("text"))
+        elif isinstance(data, str):
+            found.append(data)
+        elif isinstance(data, dict):
+            fields = _by_plain_key(data)
+            found.append(fields)
+            waiting += [fields[key] for key in _WRAPPERS if key in fields and len(fields) <= 3]
+            waiting += [fields["content"]] if isinstance(fields.get("content"), list) else []
+    return found
+
+
+def reported_error(result: Any, arguments: dict[str, Any] | None = None) -> str:
+    """The error that a tool's result reports, if it reports one. A field that repeats an argument reports nothing."""
+    for layer in _layers(result) if isinstance(result, str | dict | list) else ():
+        if isinstance(layer, str):
+            error = layer if _ERROR_TEXT.match(layer) else ""
+        elif _TELLING_KEYS.isdisjoint(layer):
+            continue
+        else:
+            given = _by_plain_key(arguments or {})
+            error = _error_in_fields({key: value for key, value in layer.items() if given.get(key, UNSET) != value})
+        if error:
+            return error
+    return ""
+
+
+def _by_plain_key(data: dict[str, Any]) -> dict[str, Any]:
+    return {key.lower().replace("_", ""): value for key, value in data.items()}
+
+
+def _error_in_fields(fields: dict[str, Any]) -> str:
+    has_succeeded = any(_is(fields.get(key), "true") for key in _SUCCESS_KEYS)
+    for key in _ERROR_KEYS:
+        if key == "errors" and (has_succeeded or isinstance(fields.get(key), int)):  # a batch that worked in part
+            continue
+        if (value := fields.get(key)) and not (isinstance(value, str) and value.strip().lower() in _NO_ERROR):
+            return as_text(value)
+    has_failed = any(_is(fields[key], "false") for key in _SUCCESS_KEYS if key in fields)
+    has_failed = has_failed or _is(fields.get("iserror"), "true") or _is(fields.get("status"), "error")
+    codes = [fields.get("status"), fields.get("statuscode"), fields.get("code") if "message" in fields else None]
+    return show(fields, 200) if has_failed or any(type(code) is int and 400 <= code < 600 for code in codes) else ""
+
+
+def _is(value: Any, word: str) -> bool:
+    return isinstance(value, str | bool) and str(value).lower() == word
+
+
+def refusal_in(call: Call, result: Any) -> str:
+    """The words in which a tool that writes says that it did not.
+
+    They prove nothing of a read, which may be telling of a failed payment, or of a call that asked for them.
+    """
+    if result is None or not _READS.isdisjoint(_words(call.tool)[:2]):
+        return ""
+    if result is False:
+        return "" if _has_a_false_argument(call) else "it returned false"
+    for layer in _layers(result):
+        for text in [layer] if isinstance(layer, str) else (layer.get(key) for key in _STATUS_KEYS):
+            if isinstance(text, str) and (found := _REFUSAL_TEXT.match(text[:200].replace("_", " "))):
+                asked_for = found[2] and found[2][:3].lower() in _refusals_asked_for(call)
+                return "" if asked_for else text if isinstance(layer, str) else show(layer, 200)
+    return ""
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+
+
+def _refusals_asked_for(call: Call) -> set[str]:
+    """How each begins. `reject_claim`, or `decide(outcome="deny")`, does what it was asked when it answers so."""
+    short = [value for value in (call.args or {}).values() if isinstance(value, str) and " " not in value]
+    words = (word for text in (call.tool, *short) for word in _words(text))
+    begun = {word[:3] for word in words if re.match(r"fail|declin|den[yi]|reject|refus|forbid", word)}
+    return begun | _WAYS_TO_SAY_NO if begun & _WAYS_TO_SAY_NO or _has_a_false_argument(call) else begun
+
+
+def _has_a_false_argument(call: Call) -> bool:
+    return any(value is False for value in (call.args or {}).values())
+
+
+def settle(call: Call, result: Any, failed: bool = False) -> None:
+    """Give a call that Truebar did not make the result that a model was told."""
+    call.result = _data_in(result)
+    if isinstance(result, str) and (
+        result.startswith(_FRAMEWORK_ERROR_STARTS) or result.endswith(_FRAMEWORK_ERROR_END)
+    ):
+        failed = True
+    call.error = reported_error(call.result, call.args)
+    if failed and not call.error:
+        call.error = as_text(result) or "error"
+    timed_out = _TIMED_OUT.search(call.error) or (isinstance(call.result, str) and _BARE_TIMEOUT.match(call.result))
+    call.took_effect = None if timed_out or (result is None and not failed) else not call.error
+
+
+def as_refused(call: Call) -> Call:
+    """For a call that is not known to be a read: without its effect, if its result says that it had none."""
+    if not call.took_effect or call.fault or call.error:
+        return call
+    refusal = reported_error(call.result, call.args) or refusal_in(call, call.result)
+    return replace(call, took_effect=False, error=refusal) if refusal else call

@@ -1,0 +1,33 @@
+"""A conversation as one attempt for each turn."""
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from truebar.types import Attempt, Message
+
+
+def attempts_by_turn(attempt: Attempt) -> list[Attempt]:
+    """Each has the reply to one message of the user's, and the calls that were made for it."""
+    spoken: list[list[Message]] = []
+    for message in attempt.messages:
+        if message.role == "user" and not (spoken and spoken[-1][-1].role == "user"):
+            spoken.append([message])
+        elif spoken:
+            spoken[-1].append(message)
+    if len(spoken) < 2:
+        return [attempt]
+    turns = [_turn(attempt, messages) for messages in spoken]
+    if attempt.error or turns[-1].output is not UNSET:
+        turns[-1].error = attempt.error
+        return turns
+    return turns if len(spoken[-1]) > 1 else turns[:-1]  # the user had the last word
+
+
+def _turn(whole: Attempt, messages: list[Message]) -> Attempt:
+    replies = [message.content for message in messages if message.role == "assistant"]
+    marks = [message.index for message in messages if message.role == "call"]
+    are_marked = sum(message.role == "call" for message in whole.messages) == len(whole.calls or ())
+    calls = tuple(whole.calls[index] for index in marks) if whole.calls is not None and are_marked else None
+    said = tuple(message for message in messages if message.role != "call")
+    output = replies[-1] if replies else UNSET
+    return replace(whole, output=output, error="", calls=calls, messages=said, unfired=(), broke_off="")

@@ -1,0 +1,1 @@
+"""Reaching each provider, through its maker's SDK or a compatible endpoint."""
