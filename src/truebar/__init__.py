@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from truebar.reporting.results.base import Result as Result
     from truebar.reporting.results.calibration import CalibrateResult as CalibrateResult
     from truebar.reporting.results.calibration import LabelResult as LabelResult
+    from truebar.reporting.results.calibration import SettleResult as SettleResult
     from truebar.reporting.results.comparison import CompareResult as CompareResult
     from truebar.reporting.results.curation import AuditResult as AuditResult
     from truebar.reporting.results.curation import IncidentResult as IncidentResult
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from truebar.workflows.report import transcripts as transcripts
     from truebar.workflows.run import run as run
     from truebar.workflows.sample import sample as sample
+    from truebar.workflows.settle import settle as settle
     from truebar.workflows.sign import sign as sign
     from truebar.workflows.sign import status as status
 
@@ -78,7 +80,7 @@ _EXPORTS = {
     "errors": ["TruebarError"],
     "grading.checks": ["CheckedTrial"],
     "reporting.results.base": ["Result"],
-    "reporting.results.calibration": ["CalibrateResult", "LabelResult"],
+    "reporting.results.calibration": ["CalibrateResult", "LabelResult", "SettleResult"],
     "reporting.results.comparison": ["CompareResult"],
     "reporting.results.curation": ["AuditResult", "IncidentResult", "SampleResult"],
     "reporting.results.releases": ["SignResult", "StatusResult"],
@@ -109,6 +111,7 @@ _EXPORTS = {
     "workflows.report": ["report", "runs", "transcripts"],
     "workflows.run": ["run"],
     "workflows.sample": ["sample"],
+    "workflows.settle": ["settle"],
     "workflows.sign": ["sign", "status"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -24,7 +24,7 @@ def follow(page, folder):
     printed = ""
     for verb, name, language, body in BLOCKS.findall(page.read_text(encoding="utf-8")):
         if verb:
-            folder.write(name, (folder.read(name) if verb == "Add to" else "") + body)
+            folder.write(name, ((folder.read(name) if verb == "Add to" else "") + body).encode())
         for line in body.splitlines() if language == "sh" else ():
             if line.startswith("truebar "):
                 done = folder.cli(*shlex.split(line, comments=True)[1:])
@@ -54,6 +54,11 @@ def test_a_sets_first_year(suite):
     printed = follow(ROOT / "docs/sets.md", suite)
     assert re.search(r"Version 1 +100% .*Version 2 +75% ", printed, re.DOTALL)
     assert "case saturday retired" in printed
+
+
+def test_improving_a_rubric(suite):
+    printed = " ".join(follow(ROOT / "docs/rubric.md", suite).split())
+    assert re.search(r"You were careless.*cannot prove it.*Needs 5 more failing outputs.* PROVEN .* SHIP ", printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,7 @@
 """A whole set, written in a spreadsheet."""
 
+import csv
+
 import openpyxl
 import pytest
 from support import TOOLS
@@ -126,5 +128,8 @@ def test_drafts_can_be_a_sheet_that_cannot_run_until_it_is_filled_in(suite, name
         book.save(suite.path / name)
     else:
         assert "\"'=1+1" in suite.read(name)
-        suite.edit(name, ",,,,,,", ',"{""$regex"": ""^=1""}",,,,,')
+        header, row = csv.reader(suite.read(name).splitlines())
+        row[header.index("expected")] = '{"$regex": "^=1"}'
+        with (suite.path / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([[header[0].strip('\ufeff"'), *header[1:]], row])
     assert suite.run().trials.passed == 1

@@ -4,8 +4,10 @@ from typing import Any
 
 from truebar.files.text import read_text
 from truebar.llm.chat import ModelError, ModelRequest, ToolResult, WireTurn
+from truebar.llm.content import user_turn
 from truebar.llm.models import load_model
 from truebar.llm.wire.base import Completion
+from truebar.media import Image, without_images
 from truebar.trial.context import context_of, current_recorder
 from truebar.trial.recorder import Recorder
 from truebar.trial.tools.toolbox import Toolbox
@@ -66,4 +68,6 @@ def _opening(given: Any) -> list[WireTurn]:
     """An input that is already a list of messages is sent as one."""
     if isinstance(given, list) and given and all(isinstance(t, dict) and {"role", "content"} <= set(t) for t in given):
         return given
-    return [{"role": "user", "content": as_text(given)}]
+    images: list[Image] = []
+    text = as_text(without_images(given, images))
+    return [user_turn(text, images)]

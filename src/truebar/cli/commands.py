@@ -169,6 +169,13 @@ def _the_judge(command: Any) -> None:
     option = command("calibrate", "hold the judge against people's labels", _calibrate)
     option("file", metavar="FILE", nargs="?", help="a table of case, output and label (default: the labels on record)")
     option("--columns", metavar="ROLE=NAME", nargs="+", action="extend", default=[], help="other names for the columns")
+    option("--relabelled", action="store_true", help="the raters gave these again, under today's rubric")
+
+    option = command("settle", "end a split between raters, or list those that are open")
+    option("split", metavar="ID", nargs="?", default="")
+    option("verdict", metavar="pass|fail|never-ship", nargs="?", default="")
+    option("--by", metavar="NAME", default="", help="who settles it")
+    option("--note", metavar="TEXT", default="", help="why")
 
     option = command("label", "grade a spot-check of a run's outputs, in the browser or in a spreadsheet")
     _run_argument(option)
@@ -224,11 +231,11 @@ def _releases(command: Any) -> None:
     command("status", "say whether the last sign-off still describes what is on disk")
 
 
-def _calibrate(file: str | None, suite: str, columns: list[str]) -> Any:
+def _calibrate(file: str | None, suite: str, columns: list[str], relabelled: bool) -> Any:
     names: dict[str, list[str]] = {}
     for role, _, name in (pair.partition("=") for pair in columns):
         names.setdefault(role, []).append(name)
-    return truebar.calibrate(file, suite=suite, columns=names)
+    return truebar.calibrate(file, suite=suite, columns=names, relabelled=relabelled)
 
 
 def _report(run: str | None, suite: str, every: bool, case: str | None, holdout: bool) -> Any:

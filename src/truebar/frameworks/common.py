@@ -1,9 +1,9 @@
-"""What the adapters share: the input as messages, and tools by name."""
+"""What the adapters share: the trial's agent, and tools by name."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 
 from truebar.errors import TruebarError
 from truebar.network.gateway import current_sender
@@ -13,33 +13,11 @@ from truebar.trial.tools.decorator import tool
 from truebar.trial.tools.dispatch import dispatch, dispatch_async
 from truebar.types import NoticeKind, ToolCall, ToolRequest
 from truebar.usercode.threads import in_thread
-from truebar.values import as_text
 
 AgentFunction = Callable[[Any], Awaitable[Any]]
 
-_IMAGE_TYPES = ("image_url", "input_image", "image")
-_TEXT_TYPES = ("text", "input_text", "output_text")
 # A framework's classes are wrapped for the whole process, and act only inside an adapter's run.
 _adapted = ContextVar("truebar_adapted", default=False)
-
-
-class Image(NamedTuple):
-    """`url` may be a data: URL."""
-
-    url: str
-
-
-class InputTurn(NamedTuple):
-    role: str
-    parts: list[str | Image]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(part for part in self.parts if isinstance(part, str))
-
-    @property
-    def is_text(self) -> bool:
-        return all(isinstance(part, str) for part in self.parts)
 
 
 def agent_for_trial(agent: Any) -> Any:
@@ -49,30 +27,6 @@ def agent_for_trial(agent: Any) -> Any:
     if "agent" not in memory:
         memory["agent"] = agent() if inspect.isfunction(agent) else agent
     return memory["agent"]
-
-
-def turns_of(given: Any) -> list[InputTurn]:
-    """An input may be a list of messages, or a list of text and image parts. Anything else is the user's text."""
-    if _are_all(given, lambda item: item.get("role") in ("system", "user", "assistant") and "content" in item):
-        return [InputTurn(item["role"], _parts_of(item["content"])) for item in given]
-    return [InputTurn("user", _parts_of(given))]
-
-
-def _are_all(items: Any, test: Callable[[dict[str, Any]], bool]) -> bool:
-    return isinstance(items, list) and bool(items) and all(isinstance(item, dict) and test(item) for item in items)
-
-
-def _parts_of(content: Any) -> list[str | Image]:
-    if not _are_all(content, lambda part: part.get("type") in _IMAGE_TYPES + _TEXT_TYPES):
-        return [as_text(content)]
-    return [part["text"] if part["type"] in _TEXT_TYPES else _image_of(part) for part in content]
-
-
-def _image_of(part: dict[str, Any]) -> Image:
-    source = part.get("image_url") or part.get("source") or part
-    if isinstance(source, str):
-        return Image(source)
-    return Image(source.get("url") or f"data:{source['media_type']};base64,{source['data']}")
 
 
 def is_answered(name: str) -> bool:

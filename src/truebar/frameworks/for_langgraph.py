@@ -12,8 +12,6 @@ from langgraph.types import Command
 from truebar.agents.pauses import requests_of_interrupt
 from truebar.frameworks.common import (
     AgentFunction,
-    Image,
-    InputTurn,
     agent_for_trial,
     answer_call,
     approve,
@@ -21,8 +19,8 @@ from truebar.frameworks.common import (
     is_answered,
     is_tracked,
     note_wired,
-    turns_of,
 )
+from truebar.media import Image, InputTurn, turns_of
 from truebar.trial.context import current, current_recorder
 from truebar.trial.tools.dispatch import dispatch
 from truebar.types import ToolCall

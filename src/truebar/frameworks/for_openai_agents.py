@@ -13,8 +13,6 @@ from agents import FunctionTool, Runner, default_tool_error_function
 from truebar.agents.pauses import pauses_in
 from truebar.frameworks.common import (
     AgentFunction,
-    Image,
-    InputTurn,
     agent_for_trial,
     answer_call,
     approve,
@@ -22,8 +20,8 @@ from truebar.frameworks.common import (
     is_answered,
     is_tracked,
     note_wired,
-    turns_of,
 )
+from truebar.media import Image, InputTurn, turns_of
 from truebar.trial.context import current, current_recorder
 from truebar.trial.tools.arguments import type_hints
 from truebar.types import ToolCall

@@ -7,17 +7,8 @@ from typing import Any
 from pydantic_ai import BinaryContent, DeferredToolResults, FunctionToolset, ImageUrl, messages
 
 from truebar.agents.pauses import pauses_in
-from truebar.frameworks.common import (
-    AgentFunction,
-    Image,
-    InputTurn,
-    agent_for_trial,
-    answer_call,
-    approve,
-    call_for,
-    note_wired,
-    turns_of,
-)
+from truebar.frameworks.common import AgentFunction, agent_for_trial, answer_call, approve, call_for, note_wired
+from truebar.media import Image, InputTurn, turns_of
 from truebar.trial.context import current
 from truebar.usercode.patching import wrap
 

@@ -239,6 +239,6 @@ def _incomplete(tally: Tally, run: Run, run_context: RunContext) -> Iterator[Rea
 
 
 def _judge_unproven(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
-    if run_context.judge and (doubts := judge_doubts(tally, run_context.judge)):
+    if run_context.judge and run_context.judge.decides and (doubts := judge_doubts(tally, run_context.judge)):
         step = "Hold it against people's labels with `truebar calibrate`, then `truebar regrade`."
         yield Reason(ReasonCode.JUDGE_UNPROVEN, f"The judge is not proven: {'; '.join(doubts)}.", step)

@@ -1,5 +1,9 @@
 """What the judge's proof means for one run."""
 
+from collections import Counter
+
+from msgspec import Struct
+
 from truebar.gate.summary import Summary
 from truebar.gate.tally import PASSED, Tally
 from truebar.stats import judges
@@ -21,7 +25,8 @@ def judge_doubts(tally: Tally, proof: Proof) -> tuple[str, ...]:
 
 
 def fails_good_work(proof: Proof, gate: Gate) -> bool:
-    return proof.false_fail.of >= FEWEST_PASSES and (proof.false_fail.rate or 0) > gate.max_false_fail
+    rates = [proof.false_fail, *(one.false_fail for one in proof.criteria.values() if not one.advisory)]
+    return any(wrong.of >= FEWEST_PASSES and (wrong.rate or 0) > gate.max_false_fail for wrong in rates)
 
 
 def without_the_judges_failures(tally: Tally) -> Tally:
@@ -61,3 +66,27 @@ def corrected_rate(tally: Tally, summary: Summary, run: Run, proof: Proof) -> tu
     below = (share * (found.value - found.low)) ** 2 + (raw.value - raw.low) ** 2
     above = (share * (found.high - found.value)) ** 2 + (raw.high - raw.value) ** 2
     return bounded(value, value - below**0.5, value + above**0.5), source
+
+
+class CriterionRate(Struct):
+    """The judge's verdicts on one criterion in a run. `unjudged` counts the trials that have none."""
+
+    passed: int
+    failed: int
+    unjudged: int
+    pass_rate: float | None
+    advisory: bool
+
+
+def criterion_rates(tally: Tally) -> dict[str, CriterionRate]:
+    asked: Counter[str] = Counter()
+    for one in tally.graded:
+        if one.case.is_judged:
+            asked.update(dict.fromkeys(one.case.criteria + one.case.advisory, one.ran))
+    advisory = {criterion.id for criterion in tally.plan.rubric if criterion.advisory}
+    rates = {}
+    for name, trials in asked.items():
+        passed, failed = tally.verdicts[name, True], tally.verdicts[name, False]
+        rate = passed / (passed + failed) if passed + failed else None
+        rates[name] = CriterionRate(passed, failed, trials - passed - failed, rate, name in advisory)
+    return rates

@@ -1,103 +1,148 @@
 """The rules for a judge's proof: what the labels must show before its verdicts count."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 
-from truebar.judge.calibration import (
-    ErrorRates,
-    LabelledOutput,
-    agreement_of,
-    drawn_counts,
-    measure,
-    stored_counts,
-    under_rubric,
-)
+from truebar.judge.agreement import agreement_of, ratings_of
+from truebar.judge.calibration import ErrorRates, drawn_counts, measure, stored_counts
+from truebar.judge.outputs import OVERALL, LabelledOutput
 from truebar.stats.judges import more_labels_needed
-from truebar.types import FEWEST_PASSES, Calibration, Gate, JudgeIdentity, Proof
+from truebar.types import FEWEST_PASSES, Calibration, CriterionProof, CriterionRoles, Gate, JudgeIdentity, Proof
 from truebar.wording import count, percent, some
 
 
-def proof_of(judge: JudgeIdentity, items: list[LabelledOutput], stored: Calibration | None, gate: Gate) -> Proof:
+class LabelsNeeded(Struct):
+    """Failures count if each is a new output, on another case, and is caught. None: no number of them would do.
+
+    Of the `failures`, `criteria` says how many must be labelled on each criterion that needs a proof of its own.
+    """
+
+    failures: int | None
+    passes: int
+    criteria: dict[str, int | None]
+
+
+@dataclass
+class Exam:
+    """A judge's answers on the labelled outputs. `tries` counts the judges that were tried on the same labels."""
+
+    items: list[LabelledOutput]
+    gate: Gate
+    roles: CriterionRoles
+    tries: int = 1
+
+    @cached_property
+    def rates(self) -> dict[str, ErrorRates]:
+        """For the whole output, and for each criterion."""
+        criteria = [OVERALL, *sorted(self.roles.deciding | self.roles.advisory)]
+        return {name: measure(self.items, name, self.tries) for name in criteria}
+
+    def failures_needed(self, criterion: str) -> int | None:
+        rates = self.rates[criterion]
+        return more_labels_needed(rates.weighted_misses, rates.failing_cases, self.gate.max_false_pass, self.tries)
+
+    def labels_needed(self) -> LabelsNeeded:
+        criteria = {name: self.failures_needed(name) for name in sorted(self.roles.never_ship)}
+        overall = self.failures_needed(OVERALL)
+        is_possible = overall is not None and None not in criteria.values()
+        failures = max(overall or 0, sum(filter(None, criteria.values()))) if is_possible else None
+        passes = max(FEWEST_PASSES - self.rates[OVERALL].false_fail.of, 0)
+        return LabelsNeeded(failures, passes, {name: needed for name, needed in criteria.items() if needed != 0})
+
+    def criteria(self) -> dict[str, CriterionProof]:
+        return {
+            name: CriterionProof(
+                *rates[:3],
+                proven=not any(self._doubts_on(name, needs_bound=True)) and not self._never_ship_missed(name),
+                never_ship=name in self.roles.never_ship,
+                advisory=name in self.roles.advisory,
+            )
+            for name, rates in self.rates.items()
+            if name != OVERALL
+        }
+
+    def doubts(self) -> Iterator[str]:
+        """Why these labels do not prove the judge."""
+        if unjudged := sum(not item.answers for item in self.items):
+            yield f"it has no verdict on {unjudged:,} of {count(len(self.items), 'labelled output')}"
+        if missed := self._never_ship_missed(OVERALL):
+            yield f"it passes {count(len(missed), 'output')} labelled never-ship ({some(missed)})"
+        yield from self._doubts_on(OVERALL, needs_bound=True)
+        if needed := self.labels_needed().passes:
+            every = " on every criterion" if len(self.roles.deciding) > 1 else ""
+            yield f"a proof needs {count(needed, 'more output')} labelled as passing{every}"
+        for name in sorted(self.roles.deciding):
+            if self.rates[name][:2] != self.rates[OVERALL][:2] or len(self.roles.deciding) > 1:
+                doubts = self._doubts_on(name, needs_bound=name in self.roles.never_ship)
+                yield from (f"on `{name}`, {doubt}" for doubt in doubts)
+
+    def _never_ship_missed(self, criterion: str) -> list[str]:
+        items = [item for item in self.items if criterion in (OVERALL, *item.at_stake())]
+        return [item.case for item in items if item.never_ship_missed()]
+
+    def _doubts_on(self, criterion: str, *, needs_bound: bool) -> Iterator[str]:
+        rates, limit = self.rates[criterion], self.gate.max_false_pass
+        # Labels that cannot prove a judge can still tell against it.
+        worst = max(rates.every_false_pass, rates.false_pass, key=lambda found: found.rate or 0)
+        if (worst.rate or 0) > limit:
+            failures = count(worst.of, "labelled failure")
+            yield f"it passed {worst.count:,} of {failures}, over the limit of {percent(limit)}"
+        elif needs_bound and (needed := self.failures_needed(criterion)) != 0:
+            more = f" (a proof needs {count(needed, 'more failure')}, on new cases, all caught)" if needed else ""
+            yield _too_few_failures(rates, limit) + more
+        wrong, limit = rates.false_fail, self.gate.max_false_fail
+        if wrong.of >= FEWEST_PASSES and (wrong.rate or 0) > limit:
+            yield f"it failed {wrong.count:,} of {wrong.of:,} passes, over the limit of {percent(limit)}"
+
+
+def _too_few_failures(rates: ErrorRates, limit: float) -> str:
+    wrong = rates.false_pass
+    tuned = f"it was reworded after misses among {count(rates.spent, 'labelled failure')}, so those cannot prove it"
+    if not wrong.of:
+        return tuned if rates.spent else "no output is labelled as failing; write bad ones for it to catch"
+    failures = count(wrong.of, "other failure" if rates.spent else "labelled failure")
+    bound = (
+        f"it passed {wrong.count:,} of {failures}, so its "
+        f"false-pass rate may be {percent(wrong.upper or 1, 0)}, over the limit of {percent(limit)}"
+    )
+    return f"{tuned}, and {bound}" if rates.spent else bound
+
+
+def proof_of(judge: JudgeIdentity, exam: Exam, stored: Calibration | None) -> Proof:
     """Worked out afresh each time, so that a new label or a tighter limit counts at once."""
-    rates = measure(items)
-    labels = [label for item in items for label in item.labels.values()]
+    items, rates = exam.items, exam.rates[OVERALL]
+    labels = [label for item in items for label in item.labels]
     spot_checked = [item for item in items if item.draw and item.draw.decisive and item.draw.judge == judge.fingerprint]
+    if not judge.model:
+        doubts = ["it has no `model` yet"]
+    elif not items:
+        doubts = ["no output has been labelled"]
+    elif stored is None:
+        doubts = ["it has not been calibrated with this model, these settings and this rubric"]
+    else:
+        doubts = list(exam.doubts())
     return Proof(
         model=judge.model,
         fingerprint=judge.fingerprint,
         rubric=judge.rubric,
-        doubts=tuple(doubts_about(items, rates, stored, gate)),
+        doubts=tuple(doubts),
         false_pass=rates.false_pass,
         false_fail=rates.false_fail,
         kappa=rates.kappa,
         raters=tuple(sorted({label.rater or "unnamed" for label in labels})),
-        agreement=agreement_of(under_rubric(judge.rubric, items)),
+        agreement=agreement_of(ratings_of(items, judge.rubric)),
         calibrated=stored.at if stored else "",
         replied=stored.replied if stored else (),
         stored=stored_counts(items),
         drawn=drawn_counts(spot_checked),
         last_label=max((label.at for label in labels), default=""),
+        criteria=exam.criteria(),
+        decides=bool(exam.roles.deciding),
     )
-
-
-def doubts_about(items: list[LabelledOutput], rates: ErrorRates, stored: Calibration | None, gate: Gate) -> list[str]:
-    """Why these labels do not prove the judge."""
-    if not items:
-        return ["no output has been labelled"]
-    if stored is None:
-        return ["it has not been calibrated with this model, these settings and this rubric"]
-    return [*_unjudged(items), *_never_ship_missed(items), *_too_lenient(rates, gate), *_too_strict(rates, gate)]
-
-
-def _unjudged(items: list[LabelledOutput]) -> Iterator[str]:
-    if unjudged := sum(item.answers is None for item in items):
-        yield f"it has no verdict on {unjudged:,} of {count(len(items), 'labelled output')}"
-
-
-def _never_ship_missed(items: list[LabelledOutput]) -> Iterator[str]:
-    if missed := [item.case for item in items if item.answers is not None and item.never_ship_missed()]:
-        yield f"it passes {count(len(missed), 'output')} labelled never-ship ({some(missed)})"
-
-
-def _too_lenient(rates: ErrorRates, gate: Gate) -> Iterator[str]:
-    wrong = rates.false_pass
-    if wrong.upper is not None and wrong.upper <= gate.max_false_pass:
-        return
-    doubt = "no output is labelled as failing; write bad ones for it to catch"
-    if wrong.of:
-        doubt = (
-            f"it passed {wrong.count:,} of {count(wrong.of, 'labelled failure')}, so its false-pass rate may be "
-            f"{percent(wrong.upper or 1, 0)}, over the limit of {percent(gate.max_false_pass)}"
-        )
-    needed = labels_needed(rates, gate).failures
-    if needed and (wrong.rate or 0) < gate.max_false_pass:
-        doubt += f" (a proof needs {count(needed, 'more failure')}, on new cases, all caught)"
-    yield doubt
-
-
-def _too_strict(rates: ErrorRates, gate: Gate) -> Iterator[str]:
-    wrong = rates.false_fail
-    if needed := labels_needed(rates, gate).passes:
-        yield f"a proof needs {count(needed, 'more output')} labelled as passing"
-    elif (wrong.rate or 0) > gate.max_false_fail:
-        yield f"it failed {wrong.count:,} of {wrong.of:,} passes, over the limit of {percent(gate.max_false_fail)}"
-
-
-class LabelsNeeded(Struct):
-    """Failures count if they are on new cases and all caught. None: no number of them would do."""
-
-    failures: int | None
-    passes: int
-
-
-def labels_needed(rates: ErrorRates, gate: Gate) -> LabelsNeeded:
-    misses = (rates.false_pass.rate or 0) * rates.failing_cases
-    failures = more_labels_needed(misses, rates.failing_cases, gate.max_false_pass)
-    if failures == 0 and (rates.false_pass.upper or 1) > gate.max_false_pass:
-        failures = 1
-    return LabelsNeeded(failures, max(FEWEST_PASSES - rates.false_fail.of, 0))
 
 
 def spot_check_notes(proof: Proof, every_days: int, today: datetime) -> list[str]:

@@ -192,7 +192,7 @@ def _grading_changed(signed: SignOff, today: Today) -> Iterator[str]:
     else:  # the same suite, but what the verdict rested on may have gone
         waived = {reason.code for reason in signed.waived}
         yield from (hold.seen for hold in today.holds if hold.code not in waived)
-        if today.proof and today.proof.doubts and ReasonCode.JUDGE_UNPROVEN not in waived:
+        if today.proof and today.proof.decides and today.proof.doubts and ReasonCode.JUDGE_UNPROVEN not in waived:
             yield f"the judge is no longer proven: {today.proof.doubts[0]}"
 
 

@@ -89,7 +89,7 @@ def _labelled(labels: Iterable[Label]) -> list[PastFailure]:
         slot = fold(label.rater), label.criterion, label.case, label.trial, label.run, digest(label.judge_input.output)
         if label.failure:
             given[slot] = label.failure
-        elif label.rater and given:
+        elif label.rater and given and not label.never_ship:
             given.pop(slot, None)
     return list(given.values())
 

@@ -103,6 +103,7 @@ class Tally:
         self.scores: dict[str, dict[str, ScoreSum]] = {}  # by the check's name, and then by case
         self.steps: Counter[tuple[str, bool]] = Counter()
         self.judged: Counter[bool] = Counter()  # the judge's verdicts on trials that passed every other check
+        self.verdicts: Counter[tuple[str, bool]] = Counter()  # by criterion, and whether it passed
         self.usage: dict[tuple[str, str], Usage] = {}
         self._spellings = {
             (key, fold(text)): text for case in plan.cases for key, text in (case.expected_labels or {}).items()
@@ -149,6 +150,8 @@ class Tally:
             self.without_usage += 1
         if one.case.criteria and mark != ERRORED and not one.case.regression and is_judges_call(grade):
             self.judged[mark == PASSED] += 1
+        if grade.verdicts and mark != ERRORED and not one.case.regression:
+            self.verdicts.update(grade.verdicts.items())
         if grade.steps and mark != ERRORED and not one.case.regression:
             self.steps.update(grade.steps.items())
         if grade.scores and mark != ERRORED and not one.case.regression:

@@ -154,6 +154,7 @@ class _Grading:
         result.blame, result.scores = attempt.blame, self.scores or None
         if self.judgement:
             result.usage += self.judgement.usage
+            result.verdicts = {name: one.verdict == "pass" for name, one in self.judgement.answers.items()} or None
         if attempt.calls:
             result.tools = tuple(dict.fromkeys(call.tool for call in attempt.calls))
         if case.steps:

@@ -12,7 +12,8 @@ from truebar.suite.cases import read_rows
 from truebar.types import Call
 from truebar.values import as_text, fold, json_in
 
-ROLES = ("case", "output", "label", "rater", "criterion", "trial", "never_ship", "judge", "note", "calls")
+ROLES = ("case", "output", "label", "rater", "criterion", "trial", "never_ship", "judge", "note", "calls", "policy")
+WITHDRAWN = ("withdrawn", "withdraw")
 _WORDS = {
     **dict.fromkeys(("pass", "passed", "yes", "y", "true", "1", "1.0"), True),
     **dict.fromkeys(("fail", "failed", "no", "n", "false", "0", "0.0"), False),
@@ -33,6 +34,8 @@ class LabelRow(NamedTuple):
     judge: bool | None
     note: str
     calls: tuple[Call, ...] | None
+    withdrawn: bool
+    policy: str
 
 
 def read_labels(path: Path, columns: Columns | None = None) -> list[LabelRow]:
@@ -65,7 +68,11 @@ def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iter
             problems.add(where, "each row needs a `case`, and any `trial` must be a whole number.")
             continue
         for column in names["label"]:
-            passed = verdict_in("" if row.get(column) is None else as_text(row[column]), column, where, problems)
+            said = "" if row.get(column) is None else as_text(row[column])
+            withdrawn = fold(said) in WITHDRAWN
+            passed = False if withdrawn else verdict_in(said, column, where, problems)
+            if withdrawn and not (wide or texts["rater"]):
+                problems.add(where, "only a rater can withdraw their own label. Name the `rater`.")
             if passed is None and not wide:
                 problems.add(where, "this row has no label. Write pass or fail, or remove the row.")
             if passed and never_ship:
@@ -79,10 +86,12 @@ def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iter
                     rater=column if wide else texts["rater"],
                     criterion=texts["criterion"],
                     trial=int(trial) or (line if wide else 0),  # side by side, each row is its own output
-                    never_ship=bool(never_ship),
+                    never_ship=bool(never_ship) and not withdrawn,
                     judge=judge,
                     note=texts["note"],
                     calls=_calls(texts["calls"], where, problems),
+                    withdrawn=withdrawn,
+                    policy=texts["policy"],
                 )
 
 

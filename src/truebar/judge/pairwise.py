@@ -18,7 +18,7 @@ in which they come nor their length is a merit.
 {prompts.MATERIAL}
 
 Answer with one JSON object and nothing else: a short "reason" and then a "winner" of "first", "second" or "tie"."""
-_OWN_PARTS = ("conversation", "calls", "output")
+_OWN_PARTS = ("retrieved", "conversation", "calls", "output")
 
 
 class PairwiseVerdict(Struct):
@@ -34,7 +34,7 @@ class PairwiseVerdict(Struct):
 
 async def compare_pair(judge: Judge, case: str, old: JudgeInput, new: JudgeInput) -> PairwiseVerdict:
     parts = [prompts.parts_of(judge_input) for judge_input in (old, new)]
-    if parts[0] == parts[1]:
+    if all(parts[0][name] == parts[1][name] for name in _OWN_PARTS if name != "retrieved"):
         return PairwiseVerdict(case, "tie", reason="The two are the same.")
     questions = "".join(f"\n- {question}" for question in judge.questions(new).values())
     system = _INSTRUCTIONS + (f"\n\nWeigh these above all:{questions}" if questions else "")

@@ -1,12 +1,16 @@
-"""What a judge is shown, and the strict reading of what it answers."""
+"""What a judge is shown, and the reading of what it answers."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from truebar import redaction
 from truebar.files.documents import decode_strictly
+from truebar.media import Image, without_images
 from truebar.types import Call, JudgeInput
-from truebar.values import as_text, digest, unfenced
+from truebar.values import as_data, as_text, digest, fold, unfenced
+
+_POLICY = "agent-instructions"
+_OTHER_SPELLINGS = {"passed": "pass", "passes": "pass", "failed": "fail", "fails": "fail"}
 
 BUILT_IN_QUESTIONS = {
     "reference": "Is the output true to the reference answer? It fails if it contradicts the reference or leaves out "
@@ -32,21 +36,36 @@ class NotAVerdictError(ValueError):
     pass
 
 
-def _call_line(call: Call) -> str:
+class _Lines(list[Any]):
+    """Data to be shown with each item on a line."""
+
+
+class Material(NamedTuple):
+    """The first `stable` characters of the text are alike for every trial with the same system prompt."""
+
+    text: str
+    images: list[Image]
+    stable: int
+
+
+def _call_data(call: Call) -> dict[str, Any]:
     outcome = {"error": call.error} if call.error else {"result": call.result}
-    return as_text({"tool": call.tool, "arguments": call.args, **outcome, "took_effect": call.took_effect})
+    return {"tool": call.tool, "arguments": call.args, **outcome, "took_effect": call.took_effect}
 
 
 def parts_of(judge_input: JudgeInput) -> dict[str, Any]:
+    """What changes least comes first, so that a provider can cache it."""
     calls = judge_input.calls or ()
     # Each turn is one line of JSON, so that no speaker can write a line for another.
-    turns = [_call_line(calls[t.index]) if t.role == "call" else as_text(t) for t in judge_input.messages]
+    turns = [_call_data(calls[t.index]) if t.role == "call" else as_data(t) for t in judge_input.messages]
     has_dialogue = any(turn.role != "call" for turn in judge_input.messages)
     return {
+        _POLICY: "\n\n".join(judge_input.instructions) or None,
         "input": judge_input.input,
         "context": judge_input.context,
-        "conversation": "\n".join(turns) if has_dialogue else None,
-        "calls": None if judge_input.calls is None else "\n".join(map(_call_line, calls)) or "(none)",
+        "retrieved": "\n\n".join(judge_input.retrieved) or None,
+        "conversation": _Lines(turns) if has_dialogue else None,
+        "calls": None if judge_input.calls is None else _Lines(map(_call_data, calls)) or "(none)",
         "reference": judge_input.reference or None,
         "endorsed-reason": judge_input.rationale or None,
         "requirements": judge_input.meets or None,
@@ -54,9 +73,20 @@ def parts_of(judge_input: JudgeInput) -> dict[str, Any]:
     }
 
 
-def blocks(parts: Mapping[str, Any]) -> str:
-    """The parts as they are, between tags that none of them can forge: the code is a hash of them all."""
-    texts = {name: redaction.hide(as_text(part)) for name, part in parts.items() if part is not None}
+def material_of(parts: Mapping[str, Any]) -> Material:
+    """The parts as they are, between tags that none of them can forge: the code is a hash of what they hold."""
+    images: list[Image] = []
+    texts = {name: redaction.hide(_as_shown(part, images)) for name, part in parts.items() if part is not None}
+    policy = _blocks({_POLICY: texts.pop(_POLICY)}) + "\n\n" if _POLICY in texts else ""
+    return Material(policy + _blocks(texts), images, len(policy))
+
+
+def _as_shown(part: Any, images: list[Image]) -> str:
+    shown = without_images(part, images)
+    return "\n".join(map(as_text, shown)) if isinstance(part, _Lines) else as_text(shown)
+
+
+def _blocks(texts: dict[str, str]) -> str:
     code = digest(texts)
     return "\n\n".join(f"<{name}-{code}>\n{text}\n</{name}-{code}>" for name, text in texts.items())
 
@@ -85,10 +115,24 @@ def read_object(reply: str, material: str) -> dict[str, Any]:
     return found
 
 
+def by_folded_key(reply: dict[str, Any]) -> dict[str, Any]:
+    folded = {fold(key): value for key, value in reply.items()}
+    if len(folded) < len(reply):
+        raise NotAVerdictError("the reply has one key twice")
+    return folded
+
+
 def read_choice(answer: Any, key: str, choices: Collection[str]) -> tuple[str, str]:
-    """The reason and the choice."""
-    if not isinstance(answer, dict) or set(answer) != {"reason", key} or not isinstance(answer["reason"], str):
-        raise NotAVerdictError(f"an answer needs a `reason` and a `{key}`, and nothing else")
-    if not isinstance(answer[key], str) or answer[key] not in choices:
+    """The reason and the choice. Letter case and other keys make no difference, unless they choose otherwise."""
+    fields = by_folded_key(answer) if isinstance(answer, dict) else {key: answer}
+    if key not in fields:
+        raise NotAVerdictError(f"an answer needs a `reason` and a `{key}`")
+    words = {name: _as_word(value) for name, value in fields.items()}
+    if words[key] not in choices or len(set(words.values()).intersection(choices)) > 1:
         raise NotAVerdictError(f"a {key} must be {' or '.join(choices)}")
-    return answer["reason"], answer[key]
+    return as_text(fields.get("reason") or fields.get("reasoning") or ""), words[key]
+
+
+def _as_word(value: Any) -> str:
+    word = fold(value).strip("*.!") if isinstance(value, str) else ""
+    return _OTHER_SPELLINGS.get(word, word)

@@ -3,42 +3,49 @@
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from truebar.errors import TruebarError
-from truebar.judge.calibration import agreement_of, labelled_outputs
+from truebar.judge.agreement import agreement_of, ratings_of, splits_in
+from truebar.judge.outputs import labelled_outputs
 from truebar.labelling.spot_checks import SpotCheck, SpotCheckItem
-from truebar.reporting.results.calibration import LabelResult, splits_on
+from truebar.media import Image, without_images
+from truebar.reporting.results.calibration import LabelResult, RaterSplit, rubric_agreements
 from truebar.reporting.screen import visible
 from truebar.reporting.transcripts import story
 from truebar.store.runs import now
-from truebar.types import Attempt, Label
-from truebar.values import as_text, fold
+from truebar.types import Attempt, JudgeInput, Label
+from truebar.values import as_data, as_text, fold
 
-_WIDTH = 4000
+_UNCUT = 10**9
 
 
 class Rating(Struct, forbid_unknown_fields=True):
-    """A rater's verdict on one criterion of the item with this number, from 1."""
+    """A rater's verdict on one criterion of the item with this number, from 1. A `withdrawn` one takes theirs back."""
 
     item: int
     criterion: str
     passed: bool
     never_ship: bool = False
     note: str = ""
+    withdrawn: bool = False
 
 
-def events_of(item: SpotCheckItem) -> list[tuple[str, str]]:
-    judge_input = item.judge_input
+def events_of(item: SpotCheckItem, images: list[Image]) -> list[tuple[str, str]]:
+    """All that the judge is shown. Its images join the list."""
+    judge_input = msgspec.convert(without_images(as_data(item.judge_input), images), JudgeInput)
     given = {
+        "instructions": "\n\n".join(judge_input.instructions),
         "input": judge_input.input,
         "context": judge_input.context,
+        "retrieved": "\n\n".join(judge_input.retrieved),
         "reference": judge_input.reference,
         "reason": judge_input.rationale,
         "requirements": judge_input.meets,
     }
     events = [(label, as_text(part)) for label, part in given.items() if part not in (None, "")]
-    events += story(Attempt("", calls=judge_input.calls, messages=judge_input.messages), _WIDTH)
+    events += story(Attempt("", calls=judge_input.calls, messages=judge_input.messages), _UNCUT)
     output = judge_input.output
     lines = (
         [f"{key}: {as_text(value)}" for key, value in output.items()] if isinstance(output, dict) else [as_text(output)]
@@ -47,6 +54,8 @@ def events_of(item: SpotCheckItem) -> list[tuple[str, str]]:
 
 
 class LabelSession:
+    """`rubric` is the wording that the rater reads. What they said under another one does not show."""
+
     def __init__(
         self,
         spot_check: SpotCheck,
@@ -55,7 +64,7 @@ class LabelSession:
         read: Callable[[], list[Label]],
         save: Callable[[list[Label]], None],
     ) -> None:
-        self.spot_check, self.rater, self._rubric, self._read, self._save = spot_check, rater, rubric, read, save
+        self.spot_check, self.rater, self.rubric, self._read, self._save = spot_check, rater, rubric, read, save
 
     def _labels(self) -> list[Label]:
         return [label for label in self._read() if label.draw and label.draw.seed == self.spot_check.id]
@@ -65,18 +74,16 @@ class LabelSession:
         numbers = {(item.case, item.trial): number for number, item in enumerate(self.spot_check.items, 1)}
         found: list[dict[str, Rating]] = [{} for _ in numbers]
         for label in self._labels():
-            if fold(label.rater) == fold(self.rater):
+            if fold(label.rater) == fold(self.rater) and label.rubric == self.rubric and not label.settles:
                 number = numbers[label.case, label.trial]
-                found[number - 1][label.criterion] = Rating(
-                    number, label.criterion, label.passed, label.never_ship, label.note
-                )
+                rating = Rating(number, label.criterion, label.passed, label.never_ship, label.note, label.withdrawn)
+                found[number - 1][label.criterion] = rating
         return found
 
     def left(self) -> int:
-        return sum(
-            len(ratings) < len(item.questions)
-            for item, ratings in zip(self.spot_check.items, self.ratings(), strict=True)
-        )
+        """An output that the rater has skipped, by withdrawing, is not left."""
+        pairs = zip(self.spot_check.items, self.ratings(), strict=True)
+        return sum(not item.questions.keys() <= ratings.keys() for item, ratings in pairs)
 
     def add(self, ratings: list[Rating]) -> None:
         self._save([self._label(rating) for rating in ratings])
@@ -85,16 +92,17 @@ class LabelSession:
         if not 1 <= rating.item <= len(self.spot_check.items):
             raise TruebarError(f"sample {self.spot_check.id} has no item {rating.item}.")
         item = self.spot_check.items[rating.item - 1]
-        if rating.criterion not in item.questions or (rating.passed and rating.never_ship):
+        if rating.criterion not in item.questions or (rating.never_ship and (rating.passed or rating.withdrawn)):
             raise TruebarError(f"item {rating.item} takes pass, fail or never-ship on {', '.join(item.questions)}.")
-        details = rating.criterion, rating.never_ship, item.trial, rating.note, self._rubric, now(), item.draw
-        return Label(item.case, item.judge_input, rating.passed, self.rater, *details)
+        details = rating.criterion, rating.never_ship, item.trial, rating.note, self.rubric, now(), item.draw
+        return Label(item.case, item.judge_input, rating.passed, self.rater, *details, withdrawn=rating.withdrawn)
 
     def work(self) -> dict[str, Any]:
-        items = [
-            {"events": events_of(item), "questions": list(item.questions.items()), "marks": ratings}
-            for item, ratings in zip(self.spot_check.items, self.ratings(), strict=True)
-        ]
+        items = []
+        for item, ratings in zip(self.spot_check.items, self.ratings(), strict=True):
+            images: list[Image] = []
+            shown = {"events": events_of(item, images), "images": [image.url for image in images]}
+            items.append(shown | {"questions": list(item.questions.items()), "marks": ratings})
         return {"rater": self.rater, "sample": self.spot_check.id, "items": items}
 
     def result(self) -> LabelResult:
@@ -105,6 +113,7 @@ class LabelSession:
             rater=self.rater,
             outputs=len(self.spot_check.items),
             left=left,
-            agreement=agreement_of(items),
-            splits=[split for item in items for split in splits_on(item, item.criteria)],
+            agreement=agreement_of(ratings_of(items, self.rubric)),
+            agreements=rubric_agreements(items, self.rubric),
+            splits=[RaterSplit.of(split) for split in splits_in(items)],
         )

@@ -25,10 +25,13 @@ class ToolResult(NamedTuple):
 
 
 class ModelRequest(NamedTuple):
+    """Other requests start alike, up to the first `stable` characters of the first turn."""
+
     system: str
     turns: Sequence[WireTurn]
     tools: Sequence[ToolSpec] = ()
     schema: dict[str, Any] | None = None
+    stable: int = 0
 
     def with_system_turn(self) -> list[WireTurn]:
         if not self.system:

@@ -14,6 +14,7 @@ from truebar.llm.connections.base import Connection, NoAnswerError, RefusedError
 from truebar.llm.connections.bedrock import BedrockConnection
 from truebar.llm.connections.sdks import to_azure, to_gemini, to_maker
 from truebar.llm.connections.vertex import to_vertex
+from truebar.llm.content import in_wire_format
 from truebar.llm.prices import set_cost
 from truebar.llm.rate_limits import RateLimiter, backoff, retry_after
 from truebar.llm.requests import WIRE_FORMATS, with_options
@@ -123,6 +124,7 @@ class Provider:
         return ModelReply(api.read_prompt(body)._replace(model=connection.model), completion, waited)
 
     def _body(self, request: ModelRequest) -> Body:
+        request = in_wire_format(request, self._connection.wire)
         body = self._wire.write(request if self._takes_schema else request._replace(schema=None), self.settings)
         if limit := body.pop("max_completion_tokens", None):
             body |= dict.fromkeys(self._limit_names, limit)

@@ -1,9 +1,12 @@
 """The judge's proof, and what models cost, in words."""
 
+from collections.abc import Mapping
+
 from truebar.gate.evaluation import Evaluation
-from truebar.gate.judged import corrected_rate, judge_doubts, shared_models
+from truebar.gate.judged import corrected_rate, criterion_rates, judge_doubts, shared_models
+from truebar.gate.proof import LabelsNeeded
 from truebar.reporting.sentences import interval
-from truebar.types import Agreement, ErrorRate, Usage
+from truebar.types import Agreement, CriterionProof, ErrorRate, Usage
 from truebar.wording import count, percent, some
 
 
@@ -27,6 +30,25 @@ def both_rates(false_pass: ErrorRate, false_fail: ErrorRate) -> str:
     return f"{one('false pass', false_pass)}, {one('false fail', false_fail)}"
 
 
+def criterion_proof(name: str, proof: CriterionProof) -> str:
+    role = "advisory" if proof.advisory else "never-ship" if proof.never_ship else ""
+    marks = ", ".join(filter(None, (role, "proven" if proof.proven else "")))
+    return f"{name}{marks and f' ({marks})'}: {both_rates(proof.false_pass, proof.false_fail)}"
+
+
+def labels_needed(needed: LabelsNeeded) -> str:
+    if needed.failures is None:
+        return "a better judge or rubric: no number of labels would prove this one"
+    wanted = []
+    if needed.failures:
+        own = [f"{number:,} labelled on {name}" for name, number in needed.criteria.items() if number]
+        among = f" ({', '.join(own)})" if own else ""
+        wanted.append(f"{count(needed.failures, 'more failing output')}{among}, each on another case and each caught")
+    if needed.passes:
+        wanted.append(count(needed.passes, "more passing output"))
+    return "; ".join(wanted) or "no more labels"
+
+
 def agreement(found: Agreement | None) -> str:
     if found is None:
         return "no two raters have labelled the same output under this rubric"
@@ -38,12 +60,31 @@ def agreement(found: Agreement | None) -> str:
 def judge(evaluation: Evaluation) -> list[str]:
     if not (proof := evaluation.run_context.judge):
         return []
-    line = f"{proof.model} is {'not proven' if judge_doubts(evaluation.tally, proof) else 'proven'}"
+    line = f"{proof.model or 'it'} is {'not proven' if judge_doubts(evaluation.tally, proof) else 'proven'}"
     if proof.false_pass.of or proof.false_fail.of:
         line += f" on labels by {some(proof.raters)}: {both_rates(proof.false_pass, proof.false_fail)}"
-    lines = [line]
+    lines = [line if proof.decides else f"{line}; every criterion is advisory, so it decides nothing"]
+    if not proof.doubts and (untested := untested_criteria(proof.criteria)):
+        lines.append(untested)
     if same := shared_models(evaluation.tally, evaluation.run_context):
         lines.append(f"the judge and the agent are the same model ({some(same)}), which tends to favour its own work")
+    return lines
+
+
+def untested_criteria(proofs: Mapping[str, CriterionProof]) -> str:
+    names = [name for name, one in proofs.items() if not (one.advisory or one.false_pass.of)]
+    return (
+        f"no failure is labelled on {some(names)}, so it may be blind to that" if 0 < len(names) < len(proofs) else ""
+    )
+
+
+def criteria(evaluation: Evaluation) -> list[str]:
+    """The lowest pass rate first."""
+    lines = []
+    for name, one in sorted(criterion_rates(evaluation.tally).items(), key=lambda pair: pair[1].pass_rate or 0):
+        rate = "no verdict" if one.pass_rate is None else f"{percent(one.pass_rate)} of {one.passed + one.failed:,}"
+        unjudged = f", {one.unjudged:,} not judged" if one.unjudged and one.pass_rate is not None else ""
+        lines.append(f"{name}: {rate}{unjudged}{' (advisory)' if one.advisory else ''}")
     return lines
 
 

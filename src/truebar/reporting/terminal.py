@@ -61,6 +61,7 @@ def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
         "Quick": [sentences.quick(evaluation)],
         "Corrected": [judge_sentences.corrected(evaluation)],
         "Judge": judge_sentences.judge(evaluation),
+        "Criteria": judge_sentences.criteria(evaluation),
         "Raters": [judge_sentences.agreement(proof.agreement)] if (proof := evaluation.run_context.judge) else [],
         "Repeats": ["; ".join(filter(None, (sentences.passes(evaluation), sentences.reliability(evaluation))))],
         "Never ship": [sentences.what_zero_means(evaluation)],

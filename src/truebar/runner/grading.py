@@ -42,7 +42,7 @@ class TrialGrader:
             self.repeats.check(case.id, attempt)
         judgement = None
         try:
-            if case.criteria and not attempt.error:
+            if case.is_judged and not attempt.error:
                 judgement = await self._judged(job, attempt)
             if self.suite.checks and any(expect.checks for expect in case.expect):
                 result = await self._with_checks(job, attempt, judgement)
@@ -81,7 +81,7 @@ class TrialGrader:
             )
         if job.attempt and (stop := self.budget.spent_up()):
             return Judgement("", error=stop)
-        judgement = await self.judge.grade(judge_input)
+        judgement = await self.judge.grade_once(job.case.id, judge_input)
         self.budget.spend(judgement.usage)
         return judgement
 

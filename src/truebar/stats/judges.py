@@ -7,7 +7,7 @@ from math import exp, lgamma, log, sqrt
 
 from truebar.stats.intervals import Estimate, Z, bounded, wilson
 
-_CONFIDENCE = 0.95
+_RISK = 0.05
 _LEAST_SKILL = 0.2
 _MOST_LABELS = 100_000
 
@@ -25,22 +25,23 @@ def _beta_cdf(x: float, a: float, b: float) -> float:
     return exp(a * log(x) + b * log(1 - x) + lgamma(a + b) - lgamma(a) - lgamma(b)) / (a * tail)
 
 
-def upper_bound(misses: float, size: float) -> float:
-    """The one-sided 95% Clopper-Pearson bound. The counts may be fractions."""
+def upper_bound(misses: float, size: float, tries: int = 1) -> float:
+    """The one-sided 95% Clopper-Pearson bound, with its 5% shared among the `tries`. The counts may be fractions."""
     if misses >= size:
         return 1.0
     low, high = 0.0, 1.0
     for _ in range(45):
         middle = (low + high) / 2
-        low, high = (middle, high) if _beta_cdf(middle, misses + 1, size - misses) < _CONFIDENCE else (low, middle)
+        is_too_low = _beta_cdf(middle, misses + 1, size - misses) < 1 - _RISK / tries
+        low, high = (middle, high) if is_too_low else (low, middle)
     return high
 
 
-def more_labels_needed(misses: float, size: float, limit: float) -> int | None:
+def more_labels_needed(misses: float, size: float, limit: float, tries: int = 1) -> int | None:
     """How many more failures, each on a new case and each caught, would bring the bound within the limit."""
 
     def is_enough(more: int) -> bool:
-        return size + more > misses and _beta_cdf(limit, misses + 1, size + more - misses) >= _CONFIDENCE
+        return size + more > misses and _beta_cdf(limit, misses + 1, size + more - misses) >= 1 - _RISK / tries
 
     needed = bisect_left(range(_MOST_LABELS), True, key=is_enough)
     return needed if needed < _MOST_LABELS else None

@@ -13,13 +13,14 @@ def question_of(case: Case) -> str:
 
 
 def grading_parts(case: Case) -> tuple[Any, ...]:
-    return case.stimulus, case.expect, case.never, case.never_fail, case.criteria, case.steps, case.expected_labels
+    criteria = case.criteria + case.advisory
+    return case.stimulus, case.expect, case.never, case.never_fail, criteria, case.steps, case.expected_labels
 
 
 def grading_key(case: Case, graders: Mapping[str, str]) -> str:
     """Where it is the same, the same attempt gets the same grade."""
     checks = graders.get("checks") if any(expect.checks for expect in case.expect) else ""
-    return digest([grading_parts(case), graders.get("rules"), checks, case.criteria and graders.get("judge")])
+    return digest([grading_parts(case), graders.get("rules"), checks, graders.get("judge") if case.is_judged else ()])
 
 
 def successors(old: Iterable[Case], today: Iterable[Case]) -> dict[str, Case]:

@@ -74,7 +74,7 @@ class Suite:
 
     @property
     def needs_judge(self) -> bool:
-        return any(case.criteria for case in self.cases)
+        return any(case.is_judged for case in self.cases)
 
     @cached_property
     def tools_text(self) -> str:

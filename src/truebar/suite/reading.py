@@ -15,6 +15,7 @@ from truebar.identity.variables import read_dotenv
 from truebar.identity.workspace import Workspace
 from truebar.identity.worktree import SUITE_FILE
 from truebar.suite.cases import LocatedCase, case_file, read_cases
+from truebar.suite.criteria import criteria_of
 from truebar.suite.entries import Entry
 from truebar.suite.fixtures import FIXTURES, Fixture, load_fixture, recordings_fingerprint
 from truebar.suite.model import Suite, text_of_tools
@@ -23,7 +24,6 @@ from truebar.suite.schema import CaseSet, Config, Rubric
 from truebar.suite.slices import Where, slice_key
 from truebar.suite.turns import demands_of_turns
 from truebar.suite.validation import Written, case_mistakes, check_functions, misspelt_guards, validate_requirements
-from truebar.suite.vocabulary import JUDGED_KEYS
 from truebar.types import Criterion, StrPath
 from truebar.values import encode
 
@@ -99,13 +99,7 @@ class SuiteReader:
         rubric = to_model(document.data or {}, Rubric, document, self.problems)
         if rubric is None:
             raise self.problems.as_error()
-        taken = set(JUDGED_KEYS)
-        for index, criterion in enumerate(rubric.criteria):
-            if criterion.id in taken:
-                where = document.where("criteria", index, "id")
-                self.problems.add(where, f"the id `{criterion.id}` is already taken. Rename this criterion.")
-            taken.add(criterion.id)
-        return document, rubric.criteria
+        return document, criteria_of(rubric.criteria, document, self.problems)
 
     def _read_cases(self, key: str) -> list[LocatedCase]:
         spec = case_file(getattr(self.config, key))

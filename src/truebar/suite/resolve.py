@@ -14,7 +14,7 @@ from truebar.values import digest
 def resolve(case_set: CaseSet, simulator_fingerprint: str) -> list[Case]:
     """The graded cases, then the regression cases."""
     rules = [(Where(rule.where), rule) for rule in case_set.rules]
-    rubric = [(Where(criterion.where), criterion.id) for criterion in case_set.rubric]
+    rubric = [(Where(criterion.where), criterion) for criterion in case_set.rubric]
     spellings: dict[str, str] = {}
     surroundings = [case_set.now, case_set.setup] if case_set.now or case_set.setup else []
 
@@ -29,6 +29,7 @@ def resolve(case_set: CaseSet, simulator_fingerprint: str) -> list[Case]:
             stimulus += [turns, written.user, written.user and simulator_fingerprint]
         approvals = {name: answer for layer in reversed(layers) for name, answer in (layer.approvals or {}).items()}
         stimulus += surroundings + ([approvals] if approvals else [])
+        asked = [criterion for where, criterion in rubric if where.matches(slices)]
         case = Case(
             id=str(written.id),
             input=first,
@@ -39,7 +40,8 @@ def resolve(case_set: CaseSet, simulator_fingerprint: str) -> list[Case]:
             faults=written.faults,
             turns=turns,
             user=written.user,
-            criteria=tuple(criterion for where, criterion in rubric if where.matches(slices)),
+            criteria=tuple(criterion.id for criterion in asked if not criterion.advisory) if asked else (),
+            advisory=tuple(criterion.id for criterion in asked if criterion.advisory) if asked else (),
             regression=regression,
             slices=tuple(spellings.setdefault(key, name) for key, name in slices.items()),
             why=written.why,

@@ -82,6 +82,9 @@ class _RowReader:
         case: dict[str, Any] = {}
         before = len(self.problems)
         for role, cell in filled.items():
+            if role not in TEXT_ROLES and isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell.strip()):
+                self.problems.add(where, f"`{self.roles[role]}` holds the spreadsheet error {cell}. Fix the cell.")
+                continue
             try:
                 self._fill(case, role, cell)
             except CellError as error:
@@ -91,6 +94,8 @@ class _RowReader:
         elif self.outcomes and len(self.problems) == before and not _has_a_demand(case, filled):
             advice = f"Fill it in, or write {ANY_OUTPUT} if the suite's rules are enough."
             self.problems.add(where, f"`expected` is empty, so this row has nothing to check of its own. {advice}")
+        if len(self.problems) > before and "expect" not in case:
+            case["expect"] = {"output": ""}  # or the row would be named again, for having nothing to check
         case.setdefault("input", "")
         if tagged := {tag: _tag(row[tag]) for tag in self.tags if not _is_blank(row.get(tag))}:
             case["tags"] = tagged
@@ -98,8 +103,6 @@ class _RowReader:
 
     def _fill(self, case: dict[str, Any], role: str, cell: Any) -> None:
         first, dot, key = role.partition(".")
-        if role not in TEXT_ROLES and isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell.strip()):
-            raise CellError("That is a spreadsheet error. Fix the cell.")
         if first == "never_ship":
             self._ban(case, dot + key, cell)
         elif first in ("input", "context") and (dot or first == "input"):

@@ -204,11 +204,15 @@ def case_mistakes(case: Case, written: WrittenCase, config: Config) -> Mistakes:
         listed = some(clip(text, 60) for text in written.untranslated)
         advice = "Write each as a check or a criterion, or delete it."
         yield ("untranslated",), f"`{case.id}` has untranslated assertions: {listed}. {advice}"
+    elif case.advisory and not checks_something(case):
+        yield (), f"`{case.id}` has only advisory criteria, which decide nothing. Give it an `expect` or a `never`."
     elif not checks_something(case):
         yield (), f"the case `{case.id}` has nothing to check. Give it an `expect` (in a table, fill in `expected`)."
     for never in case.never if config.judge else ():
         for criterion in never.criteria:
-            if criterion not in case.criteria:
+            if criterion in case.advisory:
+                yield (), f"`never` names `{criterion}`, which is advisory and decides nothing. Remove one of the two."
+            elif criterion not in case.criteria:
                 advice = "Widen the criterion's `where`, or narrow the `never`."
                 yield (), f"`never` names `{criterion}`, which the judge is not asked about `{case.id}`. {advice}"
     if case.user and (case.turns or not config.simulator):

@@ -25,12 +25,15 @@ from truebar.types.labels import (
     FEWEST_PASSES,
     Agreement,
     Calibration,
+    CriterionProof,
+    CriterionRoles,
     Draw,
     ErrorRate,
     JudgeIdentity,
     JudgeInput,
     Label,
     Proof,
+    Tuning,
 )
 from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
@@ -79,6 +82,8 @@ __all__ = [
     "Claim",
     "Coverage",
     "Criterion",
+    "CriterionProof",
+    "CriterionRoles",
     "CriterionVerdict",
     "Decision",
     "Dependencies",
@@ -135,6 +140,7 @@ __all__ = [
     "ToolRequest",
     "ToolSpec",
     "Trial",
+    "Tuning",
     "Usage",
     "UserWritten",
     "Verbatim",

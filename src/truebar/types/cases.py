@@ -74,11 +74,13 @@ class SimulatedUser(UserWritten):
 
 
 class Criterion(UserWritten):
-    """One question for the judge."""
+    """One question for the judge, or a ready-made one to `use`. An `advisory` one decides nothing."""
 
-    id: Annotated[str, Meta(min_length=1)]
-    question: Annotated[str, Meta(min_length=1)]
+    id: str = ""
+    question: str = ""
     where: dict[str, Any] = {}
+    advisory: bool = False
+    use: str = ""
 
 
 class Gate(UserWritten):
@@ -142,6 +144,11 @@ class Case(Stored):
     surroundings: Verbatim[str] = ""
     fixture_content: Verbatim[str] = ""
     endorsed_by: str = ""
+    advisory: tuple[str, ...] = ()  # criteria that the judge is asked besides, and that decide nothing
+
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.criteria or self.advisory)
 
     @property
     def tag_slices(self) -> list[str]:

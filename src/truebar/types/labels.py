@@ -12,7 +12,10 @@ from truebar.types.trials import Attempt, Call, CriterionVerdict, Message
 
 
 class JudgeInput(Stored):
-    """All that a judge or a rater is shown of one trial."""
+    """All that a judge or a rater is shown of one trial.
+
+    `instructions` are the system prompts. `retrieved` is what else the agent gave its models, such as documents.
+    """
 
     input: Any
     output: Any
@@ -23,10 +26,15 @@ class JudgeInput(Stored):
     rationale: str = ""
     slices: tuple[str, ...] = ()
     meets: str = ""
+    instructions: tuple[str, ...] = ()
+    retrieved: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, case: Case, attempt: Attempt) -> "JudgeInput":
+        instructions, retrieved = _given_to_models(case, attempt)
         return cls(
+            instructions=instructions,
+            retrieved=retrieved,
             input=case.input,
             output=None if attempt.output is UNSET else attempt.output,
             context=case.context,
@@ -39,6 +47,17 @@ class JudgeInput(Stored):
         )
 
 
+def _given_to_models(case: Case, attempt: Attempt) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The system prompts, and each other message that the conversation does not hold."""
+    sent = [message for exchange in attempt.exchanges for message in exchange.sent]
+    prompts = [exchange.system for exchange in attempt.exchanges]
+    prompts += [message.text for message in sent if message.role == "system"]
+    prompts += [turn.content for turn in attempt.messages if turn.role == "system" and isinstance(turn.content, str)]
+    said = [case.input, *(turn.content for turn in attempt.messages)]
+    others = [message.text for message in sent if message.role == "user" and message.text not in said]
+    return tuple(dict.fromkeys(filter(None, prompts))), tuple(dict.fromkeys(filter(None, others)))
+
+
 def _of_turn(turn: int | None, text: str) -> str:
     return f"For the reply to the user's message {turn}: {text}" if turn else text
 
@@ -46,7 +65,7 @@ def _of_turn(turn: int | None, text: str) -> str:
 class Draw(Stored):
     """How a spot-check chose a trial: `taken` at random of the `among` that got this verdict from the judge.
 
-    The verdict was `decisive` if no other check had failed the trial.
+    The verdict was `decisive` if no other check had failed the trial. With no `judge`, it was drawn from all trials.
     """
 
     run: Verbatim[str]
@@ -62,6 +81,8 @@ class Label(Stored):
     """One rater's verdict on one output, overall or on one criterion, under the rubric with this fingerprint.
 
     If the output is a trial's, `run` made it, and a never-ship label has the `failure` that stays on record.
+    A `withdrawn` one takes back the rater's last, and one that `settles` a split stands in place of those before it.
+    One `sealed` label seals its case. Large `evidence` is kept in a file of that name.
     """
 
     case: str
@@ -77,6 +98,14 @@ class Label(Stored):
     draw: Draw | None = None
     run: Verbatim[str] = ""
     failure: PastFailure | None = None
+    withdrawn: bool = False
+    settles: bool = False
+    sealed: bool = False
+    evidence: Verbatim[str] = ""
+
+    @property
+    def verdict(self) -> str:
+        return "never-ship" if self.never_ship else "pass" if self.passed else "fail"
 
 
 class JudgeIdentity(NamedTuple):
@@ -85,6 +114,14 @@ class JudgeIdentity(NamedTuple):
     model: str
     fingerprint: str
     rubric: str
+
+
+class CriterionRoles(NamedTuple):
+    """The criteria that decide some case, those that decide nothing, and those under `never.criteria`."""
+
+    deciding: frozenset[str] = frozenset()
+    advisory: frozenset[str] = frozenset()
+    never_ship: frozenset[str] = frozenset()
 
 
 class Calibration(Stored):
@@ -96,6 +133,21 @@ class Calibration(Stored):
     replied: tuple[str, ...] = ()
     files: Dependencies = {}
     covers_every_label: bool = True
+
+
+class Tuning(Stored):
+    """What people could learn from holding one judge against the labels.
+
+    `wordings` fingerprint its criteria. It `missed` open failures on these criteria, and `outputs` were open then.
+    """
+
+    at: Verbatim[str]
+    model: str
+    judge: Verbatim[str]
+    wordings: Verbatim[dict[str, str]]
+    missed: Verbatim[tuple[str, ...]] = ()
+    outputs: Verbatim[tuple[str, ...]] = ()
+    sealed_misses: int = 0
 
 
 FEWEST_PASSES = 10  # labelled passes that a false-fail rate needs
@@ -120,12 +172,23 @@ class Agreement(Stored):
     alpha: float | None
 
 
+class CriterionProof(Stored):
+    """It is `proven` if its own labels bound its false passes. One under `never.criteria` has to be."""
+
+    false_pass: ErrorRate
+    false_fail: ErrorRate
+    kappa: float | None
+    proven: bool
+    never_ship: bool
+    advisory: bool
+
+
 class Proof(Stored):
     """What the labels show of a judge. `doubts` say why it is not proven.
 
     `stored` counts (kept, passes, caught, failures) among labels chosen without regard to the judge.
     `drawn` counts, for each run sampled, (people passed, labelled) among its judge-passed trials and then the same
-    among its judge-failed ones.
+    among its judge-failed ones. A judge whose criteria are all advisory `decides` nothing.
     """
 
     model: str
@@ -142,3 +205,5 @@ class Proof(Stored):
     stored: tuple[int, int, int, int] = (0, 0, 0, 0)
     drawn: Verbatim[dict[str, tuple[int, int, int, int]]] = {}
     last_label: Verbatim[str] = ""
+    criteria: dict[str, CriterionProof] = {}
+    decides: bool = True

@@ -50,9 +50,8 @@ class AgentSettings(ModelSettings, kw_only=True):
 
 
 class JudgeSettings(ModelSettings, kw_only=True):
-    """The model that grades what no pattern can."""
+    """The model that grades what no pattern can. With no `model` yet, raters can still try the rubric."""
 
-    model: str
     rubric: str = ""
     spot_check_days: Natural = 30
 

@@ -166,6 +166,7 @@ class Grade(Stored):
     superseded: bool = False
     blame: Blame = ""
     scores: dict[str, float] | None = None
+    verdicts: dict[str, bool] | None = None  # whether the judge passed each criterion
 
     @property
     def is_final(self) -> bool:

@@ -81,4 +81,4 @@ def _pairwise_verdicts(
                 return PairwiseVerdict(slot[0], "error", False, reason="the agent gave no reply")
             return await compare_pair(judge, slot[0], first, second)
 
-        return gather(one, slots, session.suite.config.concurrency, judge.model.close, update)
+        return gather(one, slots, session.suite.config.concurrency, judge.close, update)

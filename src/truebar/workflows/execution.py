@@ -121,7 +121,7 @@ class Execution:
     def _engine(self, schedule: Schedule, executor: Executor | None) -> tuple[Engine, StoppingSchedule]:
         suite, judge, tally = self._session.suite, self._session.judge, self._tally
         models: list[Haltable] = [suite.notices, *(executor.models if executor else ())]
-        if judge:
+        if judge and judge.settings.model:
             models.append(judge.model)
         budget = Budget(suite.config.max_cost)
         budget.spend(tally.usage.values())
@@ -131,7 +131,7 @@ class Execution:
             if executor:
                 await executor.close()
             if judge:
-                await judge.model.close()
+                await judge.close()
 
         grader = TrialGrader(suite, judge, budget)
         for earlier in self._store.trials(self._run) if executor and tally.usage else ():

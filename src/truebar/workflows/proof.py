@@ -1,51 +1,75 @@
 """What `record/` shows of the suite's judge."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from truebar.gate.proof import proof_of
-from truebar.judge.calibration import LabelledOutput, labelled_outputs
+from truebar.gate.proof import Exam, proof_of
 from truebar.judge.judging import JudgeSpec
-from truebar.store.record import LABELS, RecordFolder
+from truebar.judge.outputs import labelled_outputs
+from truebar.judge.tuning import is_news, mark_spent, tries_at_the_labels, with_misses
+from truebar.store.labels import labels_on_record
+from truebar.store.record import RecordFolder
 from truebar.store.runs import now
 from truebar.suite.model import Suite
-from truebar.types import Calibration, Judgement, Label, Proof
+from truebar.types import Calibration, Gate, Judgement, Proof, Tuning
+from truebar.values import digest
+
+_TUNING = "tuning"
 
 
-def calibrations_of(judge: JudgeSpec) -> str:
+def _kind_of(judge: JudgeSpec) -> str:
     return f"calibration/{judge.fingerprint}"
 
 
-def stored_calibration(judge: JudgeSpec, record: RecordFolder) -> Calibration | None:
-    """This judge's answers that still stand: from the models of its last calibration, with its files unchanged."""
-    every = [
-        one for one in record.entries(calibrations_of(judge), Calibration) if not judge.workspace.changed(one.files)
-    ]
-    merged = None
+def calibrations_of(judge: JudgeSpec, record: RecordFolder) -> list[Calibration]:
+    """Those that still stand: by the models of the last whole one, with the judge's files unchanged."""
+    every = [one for one in record.entries(_kind_of(judge), Calibration) if not judge.workspace.changed(one.files)]
+    if not every:
+        return []
+    deciding = every[0]
     for one in every:
-        if merged and set(one.replied) <= set(merged.replied):  # an outage must not undo a proof
-            merged = replace(merged, at=one.at, answers=merged.answers | one.answers)
-        elif one.covers_every_label or merged is None:  # nor may one model's answers vouch for another
-            merged = one
-    return merged
+        if one.covers_every_label and not set(one.replied) <= set(deciding.replied):
+            deciding = one
+    # One model's answers cannot vouch for another, and an outage must not undo a proof.
+    return [deciding, *(one for one in every if one is not deciding and set(one.replied) <= set(deciding.replied))]
 
 
-def stored_labels(judge: JudgeSpec, record: RecordFolder) -> tuple[list[LabelledOutput], Calibration | None]:
-    """Every labelled output, with this judge's answers where the record has them."""
-    items = labelled_outputs(record.entries(LABELS, Label))
-    stored = stored_calibration(judge, record)
+class JudgeOnRecord(NamedTuple):
+    """`today` is this judge as a tuning would name it, and `tunings` are the earlier ones."""
+
+    exam: Exam
+    proof: Proof
+    today: Tuning
+    tunings: list[Tuning]
+
+
+def judge_on_record(judge: JudgeSpec, record: RecordFolder, gate: Gate) -> JudgeOnRecord:
+    items, calibrations = labelled_outputs(labels_on_record(record)), calibrations_of(judge, record)
     for item in items:
-        if not judge.questions(item.judge_input):
-            item.answers = {}
-        elif stored:
-            item.answers = stored.answers.get(judge.key(item.judge_input))
-    return items, stored
+        asked, key = judge.questions(item.judge_input), judge.key(item.judge_input)
+        item.under(judge.roles, asked)
+        item.answers = [one.answers[key] for one in calibrations if key in one.answers] if asked else [{}]
+    files = {name: content for one in calibrations for name, content in one.files.items()}
+    today = Tuning(now(), judge.settings.model, digest([judge.fingerprint, files]), judge.wordings(files))
+    tunings = record.entries(_TUNING, Tuning)
+    mark_spent(items, tunings, today.wordings)
+    exam = Exam(items, gate, judge.roles, tries_at_the_labels(today, tunings))
+    stored = replace(calibrations[0], at=max(one.at for one in calibrations)) if calibrations else None
+    return JudgeOnRecord(exam, proof_of(judge.identity, exam, stored), today, tunings)
 
 
 def stored_proof(suite: Suite, record: RecordFolder) -> Proof:
-    judge = JudgeSpec(suite)
-    return proof_of(judge.identity, *stored_labels(judge, record), suite.case_set.gate)
+    return judge_on_record(JudgeSpec(suite), record, suite.case_set.gate).proof
+
+
+def keep_tuning(record: RecordFolder, found: JudgeOnRecord) -> None:
+    """Call it before anyone can see the judge's misses."""
+    tuning = with_misses(found.today, found.exam.items)
+    if found.proof.calibrated and is_news(tuning, found.tunings):
+        with record.changing():
+            record.add(_TUNING, [tuning])
 
 
 def keep_judgements(
@@ -58,4 +82,4 @@ def keep_judgements(
     if answers:
         kept = Calibration(judge.settings.model, now(), dict(sorted(answers.items())), replied, files, afresh)
         with record.changing():
-            record.add(calibrations_of(judge), [kept])
+            record.add(_kind_of(judge), [kept])

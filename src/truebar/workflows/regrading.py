@@ -104,7 +104,7 @@ def _carried(session: Session, store: RunStore, source: Run, old: Plan, today: d
         new = today[case.id]
         is_alike = grading_key(replace(case, stimulus=new.stimulus), old.graders) == grading_key(new, graders)
         is_alike = (
-            is_alike and case.regression == new.regression and not (files_changed or (judge_changed and new.criteria))
+            is_alike and case.regression == new.regression and not (files_changed or (judge_changed and new.is_judged))
         )
         if all_in_doubt or case.stimulus != new.stimulus:
             doubtful[case.id] = case

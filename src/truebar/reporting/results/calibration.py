@@ -9,24 +9,29 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from truebar.files.text import display_path
-from truebar.gate.proof import LabelsNeeded, labels_needed
+from truebar.gate.proof import Exam, LabelsNeeded
 from truebar.gate.tally import HELD_OUT
-from truebar.judge.calibration import OVERALL, LabelledOutput, agreement_of, measure, pair_agreements, under_rubric
+from truebar.judge.agreement import (
+    Ratings,
+    Split,
+    agreement_of,
+    agreements_by_rubric,
+    pair_agreements,
+    ratings_of,
+    splits_in,
+)
+from truebar.judge.calibration import measure
+from truebar.judge.outputs import OVERALL, LabelledOutput, voice_of
 from truebar.reporting import judge_sentences
-from truebar.reporting.judge_sentences import both_rates, coefficient, error_rate
+from truebar.reporting.judge_sentences import coefficient, error_rate
 from truebar.reporting.results.base import NOT_YET, NotInJson, StructResult
 from truebar.reporting.screen import Screen, visible
-from truebar.types import Agreement, ErrorRate, Gate, Proof, Verbatim
+from truebar.types import Agreement, CriterionProof, ErrorRate, Proof, Verbatim
 from truebar.values import as_text
 from truebar.wording import clip, count
 
 _MOST_LISTED = 40
-
-
-class CriterionRates(Struct):
-    false_pass: ErrorRate
-    false_fail: ErrorRate
-    kappa: float | None
+_HOW_TO_SETTLE = "To end one: truebar settle ID pass|fail|never-ship --by NAME"
 
 
 class Disagreement(Struct):
@@ -38,26 +43,34 @@ class Disagreement(Struct):
     never_ship: bool
     output: Any
     judge_reason: str
+    note: str
 
 
 class RaterSplit(Struct):
-    """An output on which the raters differ. `passed` is each one's verdict."""
+    """An output on which the raters differ. `passed` is each one's verdict, and `said` has it with their note."""
 
+    id: Verbatim[str]
     case: str
     output: Any
     passed: dict[str, bool]
-    criterion: str = ""
+    criterion: str
+    said: list[str]
+
+    @classmethod
+    def of(cls, split: Split) -> Self:
+        passed = {voice_of(label): label.passed for label in split.labels}
+        said = [f"{one.rater or 'unnamed'} {one.verdict}{one.note and ': '}{one.note}" for one in split.labels]
+        return cls(split.id, split.item.case, split.item.judge_input.output, passed, split.criterion, said)
+
+    def hidden_if(self, held_out: Collection[str]) -> Self:
+        if self.case in held_out:
+            self.output, self.said = HELD_OUT, [said.partition(":")[0] for said in self.said]
+        return self
 
     @property
-    def verdicts(self) -> str:
-        return ", ".join(f"{rater} {'pass' if passed else 'fail'}" for rater, passed in self.passed.items())
-
-
-def splits_on(item: LabelledOutput, criteria: Iterable[str]) -> Iterator[RaterSplit]:
-    for criterion in criteria:
-        verdicts = item.by_rater(criterion)
-        if len(set(verdicts.values())) > 1:
-            yield RaterSplit(item.case, item.judge_input.output, verdicts, criterion)
+    def line(self) -> str:
+        about = ", ".join(filter(None, (clip(self.case, 50), self.criterion)))
+        return f"{self.id} {about}: {clip(as_text(self.output), 160)} ({clip('; '.join(self.said), 200)})"
 
 
 class RaterAgreement(Agreement):
@@ -65,29 +78,49 @@ class RaterAgreement(Agreement):
     splits: list[RaterSplit]
 
 
+class RubricAgreement(Agreement):
+    """The raters' agreement under one wording of the rubric."""
+
+    rubric: Verbatim[str]
+    is_current: bool
+
+
+class Sealed(Struct):
+    """Labels of which only counts are shown. `tries` counts the judges and wordings that the bound allows for."""
+
+    outputs: int
+    false_pass: ErrorRate
+    tries: int
+
+
 class CalibrateResult(StructResult):
+    """`false_pass` is on the labels that can prove the judge, and `spent` counts the failures that no longer can."""
+
     proven: bool
     doubts: list[str]
     outputs: int
     false_pass: ErrorRate
     false_fail: ErrorRate
     kappa: float | None
-    criteria: dict[str, CriterionRates]
+    criteria: dict[str, CriterionProof]
     labels_needed: LabelsNeeded
+    spent: int
+    sealed: Sealed
     disagreements: list[Disagreement]
     errors: int
     agreement: RaterAgreement | None
+    agreements: list[RubricAgreement]
+    splits: list[RaterSplit]
     proof: NotInJson[Proof | None]
-    gate: NotInJson[Gate]
+    exam: NotInJson[Exam]
     error_messages: NotInJson[list[str]]
 
     @classmethod
-    def of(
-        cls, items: list[LabelledOutput], gate: Gate, proof: Proof | None = None, errors: Sequence[str] = ()
-    ) -> Self:
+    def of(cls, exam: Exam, proof: Proof | None = None, errors: Sequence[str] = ()) -> Self:
         """`proof` is None where no suite's judge was asked."""
-        overall = measure(items)
-        criteria = sorted({criterion for item in items for _, criterion in item.labels if criterion})
+        items, overall = exam.items, exam.rates[OVERALL]
+        sealed, splits = [item for item in items if item.is_sealed], list(map(RaterSplit.of, splits_in(items)))
+        disagreements = _disagreements(item for item in items if not item.is_sealed)
         return cls(
             proven=bool(proof and not proof.doubts),
             doubts=list(proof.doubts) if proof else ["recorded verdicts prove nothing about a suite's judge"],
@@ -95,23 +128,26 @@ class CalibrateResult(StructResult):
             false_pass=overall.false_pass,
             false_fail=overall.false_fail,
             kappa=overall.kappa,
-            criteria={criterion: CriterionRates(*measure(items, criterion)[:3]) for criterion in criteria},
-            labels_needed=labels_needed(overall, gate),
-            disagreements=sorted(_disagreements(items), key=lambda one: (not one.never_ship, one.kind != "false_pass")),
+            criteria=exam.criteria(),
+            labels_needed=exam.labels_needed(),
+            spent=overall.spent,
+            sealed=Sealed(len(sealed), measure(sealed, tries=exam.tries).false_pass, exam.tries),
+            disagreements=sorted(disagreements, key=lambda one: (not one.never_ship, one.kind != "false_pass")),
             errors=len(errors),
-            agreement=_agreement(under_rubric(proof.rubric, items) if proof else items),
+            agreement=_agreement(ratings_of(items, proof.rubric if proof else None), splits),
+            agreements=rubric_agreements(items, proof.rubric) if proof else [],
+            splits=splits,
             proof=proof,
-            gate=gate,
+            exam=exam,
             error_messages=list(errors),
         )
 
     def without_details_of(self, held_out: Collection[str]) -> Self:
         for one in self.disagreements:
             if one.case in held_out:
-                one.output, one.judge_reason = HELD_OUT, ""
-        for split in self.agreement.splits if self.agreement else ():
-            if split.case in held_out:
-                split.output = HELD_OUT
+                one.output, one.judge_reason, one.note = HELD_OUT, "", ""
+        for split in self.splits:
+            split.hidden_if(held_out)
         return self
 
     @property
@@ -124,65 +160,118 @@ class CalibrateResult(StructResult):
             title, judged = ("MEASURED", "bold reverse yellow"), "recorded verdicts"
         else:
             title = ("PROVEN", "bold reverse green") if self.proven else ("NOT PROVEN", "bold reverse yellow")
-            judged = proof.model
+            judged = proof.model or "no judge yet,"
         screen.line(title, f"  {judged} against {count(self.outputs, 'labelled output')}")
         screen.gap()
         doubts = [f"{doubt[0].upper()}{doubt[1:]}." for doubt in self.doubts]
         screen.rows("Why not" if proof else "Note", doubts, style="yellow")
         errors = Counter(self.error_messages).most_common()
         screen.rows("Errors", [f"{count(times, 'time')}: {error}" for error, times in errors], 3)
-        if self.false_pass.of or self.false_fail.of:
-            self._add_rates(screen)
-        if proof:
-            screen.row("Labelled by", ", ".join(proof.raters))
-        screen.row("Raters", judge_sentences.agreement(self.agreement))
-        pairs, splits = (self.agreement.pairs, self.agreement.splits) if self.agreement else ([], [])
-        if len(pairs) > 1:
-            screen.rows("", [judge_sentences.agreement(pair) for pair in pairs], 10)
+        for label, texts in self.rows().items():
+            screen.rows(label, texts, 12)
         most = _MOST_LISTED if proof else 5
-        screen.rows(
-            "Split on", [f"{clip(s.case, 50)}: {clip(as_text(s.output), 80)} ({s.verdicts})" for s in splits], most
-        )
+        screen.rows("Split on", [split.line for split in self.splits], most)
+        if proof and self.splits:
+            screen.row("", _HOW_TO_SETTLE, "dim")
         screen.rows("Disagrees", [_disagreement_line(one) for one in self.disagreements], most)
-        if max(len(splits), len(self.disagreements)) > most + 1:
+        if max(len(self.splits), len(self.disagreements)) > most + 1:
             screen.row("", "--json lists them all.", "dim")
         return screen
 
-    def _add_rates(self, screen: Screen) -> None:
-        screen.row("False pass", error_rate(self.false_pass, "failure", self.gate.max_false_pass, on_bound=True))
-        screen.row("False fail", error_rate(self.false_fail, "pass", self.gate.max_false_fail, on_bound=False))
-        screen.row("Kappa", coefficient(self.kappa))
-        lines = [f"{name}: {both_rates(rates.false_pass, rates.false_fail)}" for name, rates in self.criteria.items()]
-        screen.rows("Criteria", lines)
+    def rows(self) -> dict[str, list[str]]:
+        """The figures, in words."""
+        rows: dict[str, list[str]] = {}
+        if self.proof:
+            rows["Needs"] = [judge_sentences.labels_needed(self.labels_needed), self._after_rewording()]
+        if self.false_pass.of or self.false_fail.of or self.spent:
+            rows |= self._rate_rows()
+        if self.proof:
+            rows["Labelled by"] = [", ".join(self.proof.raters)]
+        pairs = self.agreement.pairs if self.agreement and len(self.agreement.pairs) > 1 else []
+        rows["Raters"] = [*_agreement_lines(self.agreement, self.agreements), *map(judge_sentences.agreement, pairs)]
+        return {label: list(filter(None, texts)) for label, texts in rows.items()}
+
+    def _rate_rows(self) -> dict[str, list[str]]:
+        gate, every, sealed = self.exam.gate, self.exam.rates[OVERALL].every_false_pass, self.sealed
+        tuned = (
+            f"it passed {every.count - self.false_pass.count:,} of {count(self.spent, 'failure')} that it was tuned on"
+        )
+        kept = f"{count(sealed.outputs, 'output')}, where it passed {sealed.false_pass.count:,} of "
+        kept += f"{count(sealed.false_pass.of, 'failure')}; only these counts are shown"
+        tries = f"{sealed.tries} judges or wordings have been tried on these labels, and the bound allows for that"
+        criteria = [judge_sentences.criterion_proof(name, one) for name, one in self.criteria.items()]
+        return {
+            "False pass": [error_rate(self.false_pass, "failure", gate.max_false_pass, on_bound=True)],
+            "False fail": [error_rate(self.false_fail, "pass", gate.max_false_fail, on_bound=False)],
+            "Kappa": [coefficient(self.kappa)],
+            "Criteria": [*criteria, judge_sentences.untested_criteria(self.criteria)],
+            "Spent": [f"{tuned}, which prove nothing" if self.spent else ""],
+            "Sealed": [kept if sealed.outputs else ""],
+            "Tries": [tries if sealed.tries > 1 else ""],
+        }
+
+    def _after_rewording(self) -> str:
+        if not any(one.kind == "false_pass" for one in self.disagreements):
+            return ""
+        rest = "the sealed labels and new ones" if self.sealed.outputs else "new labels"
+        return f"if you reword a criterion for the misses below, only {rest} can prove the new wording"
 
 
-def _disagreements(items: list[LabelledOutput]) -> Iterator[Disagreement]:
+def _disagreements(items: Iterable[LabelledOutput]) -> Iterator[Disagreement]:
     for item in items:
-        if item.answers is None:
-            continue
-        for criterion in item.criteria:
-            if item.people_pass(criterion) != item.judge_passes(criterion):
-                yield Disagreement(
-                    kind="false_fail" if item.people_pass(criterion) else "false_pass",
-                    case=item.case,
-                    criterion=criterion or None,
-                    never_ship=item.never_ship_missed(),
-                    output=item.judge_input.output,
-                    judge_reason=item.reasons(),
-                )
+        is_never_ship = item.never_ship_missed()
+        outvoted = [label.criterion for label in item.labels if label.never_ship and is_never_ship]
+        for criterion in dict.fromkeys([*item.disagreements(), *outvoted]):
+            yield Disagreement(
+                kind="false_fail" if item.people_pass(criterion) and criterion not in outvoted else "false_pass",
+                case=item.case,
+                criterion=criterion or None,
+                never_ship=criterion in outvoted,
+                output=item.judge_input.output,
+                judge_reason=item.reasons(criterion),
+                note="; ".join(label.note for label in item.labels if label.note and label.criterion == criterion),
+            )
 
 
-def _agreement(items: list[LabelledOutput]) -> RaterAgreement | None:
-    if (overall := agreement_of(items)) is None:
+def _agreement(outputs: list[Ratings], splits: list[RaterSplit]) -> RaterAgreement | None:
+    if (overall := agreement_of(outputs)) is None:
         return None
-    splits = [split for item in items for split in splits_on(item, [OVERALL])]
-    return RaterAgreement(**asdict(overall), pairs=pair_agreements(items), splits=splits)
+    return RaterAgreement(**asdict(overall), pairs=pair_agreements(outputs), splits=splits)
+
+
+def rubric_agreements(items: list[LabelledOutput], current: str) -> list[RubricAgreement]:
+    by_rubric = agreements_by_rubric(items).items()
+    return [
+        RubricAgreement(**asdict(found), rubric=rubric, is_current=rubric == current) for rubric, found in by_rubric
+    ]
+
+
+def _agreement_lines(current: Agreement | None, every: list[RubricAgreement]) -> list[str]:
+    earlier = [one for one in reversed(every) if not one.is_current]
+    lines = [f"under the earlier rubric {one.rubric[:8]}: {judge_sentences.agreement(one)}" for one in earlier]
+    return [judge_sentences.agreement(current), *lines]
 
 
 def _disagreement_line(one: Disagreement) -> str:
     kind = "passed a never-ship output" if one.never_ship else one.kind.replace("_", " ")
     reason = f" (judge: {clip(one.judge_reason, 120)})" if one.judge_reason else ""
+    reason += f" (rater: {clip(one.note, 120)})" if one.note else ""
     return f"{kind}, {clip(one.case, 50)}: {clip(as_text(one.output), 120)}{reason}"
+
+
+class SettleResult(StructResult):
+    """`splits` are those that are still open."""
+
+    settled: Verbatim[str] | None
+    splits: list[RaterSplit]
+
+    def screen(self) -> Screen:
+        screen = Screen()
+        if self.settled:
+            screen.say(f"Settled {self.settled}.")
+        screen.rows("Split on", [split.line for split in self.splits], _MOST_LISTED)
+        screen.say(_HOW_TO_SETTLE if self.splits else "No split is open.")
+        return screen
 
 
 class LabelResult(StructResult):
@@ -196,6 +285,7 @@ class LabelResult(StructResult):
     outputs: int
     left: int
     agreement: Agreement | None
+    agreements: list[RubricAgreement]
     splits: list[RaterSplit]
     sheet: str | None = None
     saved: int | None = None
@@ -204,10 +294,9 @@ class LabelResult(StructResult):
         """How far the rater is, or else where the raters split."""
         if self.left:
             return [("Left", f"{self.left} of {self.outputs} outputs; `truebar label` goes on from here")]
-        rows = [("Raters", judge_sentences.agreement(self.agreement))]
-        for split in self.splits:
-            output = visible(clip(as_text(split.output), 300))
-            rows.append(("Split on", f"{split.case}, {split.criterion} ({split.verdicts}): {output}"))
+        rows = [("Raters", line) for line in _agreement_lines(self.agreement, self.agreements)]
+        rows += [("Split on", visible(split.line)) for split in self.splits]
+        rows += [("", _HOW_TO_SETTLE)] if self.splits else []
         rows.append(("Next", f"A second rater can take sample {self.sample}. `truebar calibrate` measures the judge."))
         return rows
 

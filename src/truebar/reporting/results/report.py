@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from truebar.gate.decision import EXIT_CODES
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.flips import Flips
-from truebar.gate.judged import corrected_rate, judge_doubts, models_of, shared_models
+from truebar.gate.judged import CriterionRate, corrected_rate, criterion_rates, judge_doubts, models_of, shared_models
 from truebar.gate.scores import Score
 from truebar.gate.summary import Counts, Latency, Slice, Steps, is_flaky, money_saved, split_of, total_cost
 from truebar.gate.tally import MISSING, CaseTally
@@ -17,7 +17,7 @@ from truebar.reporting import sentences
 from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.reporting.terminal import report_screen
-from truebar.types import Agreement, ErrorRate, NoticeKind, ReasonCode, Run, Verbatim, Verdict
+from truebar.types import Agreement, CriterionProof, ErrorRate, NoticeKind, ReasonCode, Run, Verbatim, Verdict
 
 
 class ReasonSummary(Struct):
@@ -83,6 +83,7 @@ class JudgeSummary(Struct):
     kappa: float | None
     agreement: Agreement | None
     corrected_pass_rate: Interval | None
+    criteria: dict[str, CriterionProof]
 
 
 class BaselineSummary(Struct):
@@ -160,6 +161,7 @@ class Report(StructResult):
     scores: dict[str, Score]
     latency: Latency | None
     judge: JudgeSummary | None
+    criteria: dict[str, CriterionRate]
     usage: list[ModelUsage]
     cost: Cost
     flips: Flips | None
@@ -203,6 +205,7 @@ class Report(StructResult):
             scores=evaluation.scores,
             latency=summary.latency,
             judge=_judge(evaluation),
+            criteria=criterion_rates(tally),
             usage=[ModelUsage(**asdict(usage)) for _, usage in sorted(tally.usage.items())],
             cost=Cost(total_cost(tally, "agent"), total_cost(tally, "judge")),
             flips=evaluation.flips,
@@ -263,6 +266,7 @@ def _judge(evaluation: Evaluation) -> JudgeSummary | None:
         kappa=proof.kappa,
         agreement=proof.agreement,
         corrected_pass_rate=Interval.of(corrected[0]) if corrected else None,
+        criteria=proof.criteria,
     )
 
 

@@ -27,6 +27,11 @@ function show() {
   byId("title").textContent = `Output ${at + 1} of ${items.length}`;
   Object.assign(byId("progress"), { max: items.length, value: done });
   list(item.events);
+  item.images.forEach((url, index) => {
+    const place = make("dd");
+    place.append(url.startsWith("data:") ? make("img", { src: url, alt: `Image ${index + 1}` }) : url);
+    byId("events").append(make("dt", { textContent: `image ${index + 1}` }), place);
+  });
   byId("criteria").replaceChildren(...item.questions.map(([criterion, question], index) => {
     const box = make("div", { className: `question criterion${index === row ? " current" : ""}` });
     box.append(make("p", { textContent: question }), ...CHOICES.map((choice) => {
