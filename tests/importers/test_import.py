@@ -95,7 +95,7 @@ def test_truebars_own_rules_agree_with_tau_benchs_rewards(suite):
         (case, t["number"]): t["grade"]["status"] == "passed" for case in report["cases"] for t in suite.trials(case)
     }
     results = json.loads(gzip.decompress(file.read_bytes()))
-    assert sum(passed[str(r["task_id"]), r["trial"] + 1] == (r["reward"] == 1) for r in results) >= 195
+    assert sum(passed[str(r["task_id"]), r["trial"] + 1] == (r["reward"] == 1) for r in results) == 200
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class CheckedTrial:
 
     @cached_property
     def calls(self) -> list[Call]:
-        if self._attempt.calls is None:
+        if self._attempt.calls is None or self._attempt.unseen_calls:
             raise NotRecordedError("the calls were not recorded")
         return msgspec.json.decode(msgspec.json.encode(self._attempt.calls), type=list[Call])
 

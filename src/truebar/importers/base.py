@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET, Struct
 
 from truebar import limits
-from truebar.errors import Problems
+from truebar.errors import Problems, TruebarError
 from truebar.files.documents import parse_json, read_document
 from truebar.files.text import display_path, extension, read_text
 from truebar.importers.transcripts import Transcript
-from truebar.types import Attempt, Usage
+from truebar.llm.wire.base import Completion
+from truebar.types import Attempt, ModelMessage, Usage
+
+# Why a whole reply stops, as each provider and convention words it.
+_WHOLE = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"}
+_WHOLE |= {"tool_calls", "tool_call", "tool_use", "function_call"}
 
 
 class ImportedTrial(Struct):
@@ -28,6 +34,11 @@ class ImportedTrial(Struct):
     draft: dict[str, Any] = {}
     input_fingerprint: str = ""  # where the file says that this was the case's input
     task_fingerprint: str = ""  # of the task that has this id in the file
+    unread: set[str] = set()  # what the file holds that no reader knows
+
+    @property
+    def is_only_an_omission(self) -> bool:
+        return self.attempt is None and not self.case
 
 
 def attempt_of(
@@ -43,7 +54,7 @@ def attempt_of(
     return Attempt(
         stimulus="",
         output=transcript.last_reply if output is UNSET and transcript else output,
-        error=error,
+        error=error or (_cut_short(transcript) if transcript else ""),
         calls=tuple(transcript.calls) if transcript else None,
         changes=None,
         seconds=seconds,
@@ -51,20 +62,35 @@ def attempt_of(
         usage=tuple(usage),
         recorded=passed,
         imported=True,
+        unseen_calls=transcript.unseen_calls if transcript else "",
     )
 
 
-def cut_short(reason: Any) -> str:
-    """The error of a trial whose last reply stopped for this reason, if it is known not to be whole."""
-    is_partial = str(reason).lower() in ("length", "max_tokens", "max_output_tokens", "model_length", "error")
-    return f"the last reply stopped with `{reason}`, so it is not whole" if is_partial else ""
+def _cut_short(transcript: Transcript) -> str:
+    """A refusal is a whole answer. A reason that is not known is not taken for one."""
+    reason = transcript.ending.lower().replace("-", "_").rpartition(".")[2]  # some print an enum's member
+    reply = Completion([ModelMessage("assistant", transcript.last_words or "")], Usage(""), reason)
+    if reason in _WHOLE or reply.is_refusal:
+        return ""
+    return f"the last reply stopped with `{transcript.ending}`, so it may not be whole"
+
+
+@contextmanager
+def reading(where: str, problems: Problems) -> Iterator[None]:
+    """One trial's mistake does not hide the next one's."""
+    try:
+        yield
+    except TruebarError as error:
+        problems.add(where, str(error))
 
 
 def records_in(path: Path) -> Iterator[tuple[str, Any]]:
     """The items of a list, the lines of a JSONL file whatever its name, or the one mapping that a file holds."""
     name = display_path(path)
     if extension(path) in (".yaml", ".yml"):
-        data = read_document(path, Problems()).data
+        problems = Problems()
+        data = read_document(path, problems).data
+        problems.raise_any()
     elif re.match(r"\s*[\[{][^\n]*[\]}]\s*\n\s*[\[{]", (text := read_text(path, limits.IMPORT_BYTES))):
         yield from (
             (f"{name}:{number}", parse_json(line, name, number))

@@ -1,70 +1,152 @@
 """Saved OpenAI and Anthropic conversations: lists of messages, requests with their replies, or recorded HTTP."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from msgspec import UNSET
 
 from truebar.errors import Problems, TruebarError
 from truebar.files.shapes import of_shape
 from truebar.files.text import display_path
-from truebar.importers.base import ImportedTrial, attempt_of, cut_short, records_in
+from truebar.importers.base import ImportedTrial, attempt_of, reading, records_in
 from truebar.importers.transcripts import Transcript, read_messages
-from truebar.values import json_in
+from truebar.importers.unknown import unread_keys
+from truebar.llm.prices import set_cost
+from truebar.llm.wire.anthropic import MESSAGES
+from truebar.llm.wire.apis import api_of_stream
+from truebar.llm.wire.base import Body, Completion, ModelApi
+from truebar.llm.wire.openai import CHAT, RESPONSES
+from truebar.llm.wire.streams import events_in, is_event_stream
+from truebar.types import Usage
+from truebar.values import as_text, json_in
 from truebar.wording import show
+
+_SHAPE = "a list of messages, or of mappings that have `messages`"
+_API_BY_KEY = {"choices": CHAT, "output": RESPONSES, "content": MESSAGES}
+_RECORD_KEYS = {
+    *("case", "trial", "passed", "error", "request", "response", "interactions", "version"),
+    *("messages", "input", "system", "instructions", "previous_response_id", "conversation", "model"),
+    *("tools", "functions", "tool_choice", "function_call", "parallel_tool_calls", "max_tool_calls"),
+}
 
 
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
-    with of_shape(display_path(path), "a list of messages, or of mappings that have `messages`"):
-        records = list(records_in(path))
-        if all(isinstance(data, dict) and ("role" in data or "type" in data) for _, data in records):
-            records = [(display_path(path), [data for _, data in records])] if records else []
-        for where, data in records:
-            try:
-                transcript = read_messages(_messages(data))
-            except TruebarError as error:
-                problems.add(where, str(error))
-                continue
-            known = data if isinstance(data, dict) else {}
-            attempt = attempt_of(transcript, passed=known["passed"] if isinstance(known.get("passed"), bool) else None)
-            attempt.error, attempt.unseen_calls = _ending(known), _calls_left_out(known, transcript)
-            draft = {"input": transcript.first_request}
-            yield ImportedTrial(where, str(known.get("case", "")), int(known.get("trial", 0)), attempt, draft)
+    records = list(records_in(path))
+    if records and all(_is_a_message(data) for _, data in records):
+        records = [(display_path(path), [data for _, data in records])]
+    for where, data in records:
+        with of_shape(where, _SHAPE), reading(where, problems):
+            yield _trial(where, {"messages": data} if isinstance(data, list) else data)
 
 
-def _messages(data: Any) -> Any:
-    if isinstance(data, list):
-        return data
-    if "interactions" in data:  # each request repeats the conversation, so the last one has it all
-        data = data["interactions"][-1]
-    request, reply = _body(data.get("request", data)), _body(data.get("response") or {})
-    asked = request["messages"] if "messages" in request else request["input"]
+def _is_a_message(data: Any) -> bool:
+    return (
+        isinstance(data, dict)
+        and ("role" in data or "type" in data)
+        and data.keys().isdisjoint(("request", "messages"))
+    )
+
+
+def _trial(where: str, record: Body) -> ImportedTrial:
+    passed, case, number = record.get("passed"), record.get("case"), record.get("trial")
+    if not isinstance(passed, bool | None):
+        raise TruebarError(f"`passed` is {show(passed)}. Write true or false.")
+    omitted = unread_keys(record, _RECORD_KEYS, "the key")
+    exchanges = record.get("interactions", [record])
+    to_models = [one for one in exchanges if _is_to_a_model(one)]
+    if len(to_models) < len(exchanges):
+        omitted.add("requests that hold no conversation")
+    # Each request repeats the conversation, so the last one has it all.
+    *earlier, last = (_Exchange(one) for one in to_models or exchanges)
+    error = as_text(record["error"]) if record.get("error") else last.error
+    usage = [one.usage for one in (*earlier, last) if one.usage]
+    attempt = attempt_of(last.transcript, passed=passed, error=error, usage=usage)
+    attempt.unseen_calls = attempt.unseen_calls or _calls_left_out(earlier, last.transcript)
+    draft, omitted = {"input": last.transcript.first_request}, omitted | last.transcript.unread
+    return ImportedTrial(where, "" if case is None else str(case), number or 0, attempt, draft, unread=omitted)
+
+
+def _is_to_a_model(exchange: Body) -> bool:
+    request = _body(exchange.get("request", exchange))
+    if not isinstance(request, dict) or request.keys().isdisjoint(("messages", "input")):
+        return False
+    reply = _body(exchange.get("response") or {})
+    is_embedding = "messages" not in request and isinstance(reply, dict) and "data" in reply
+    return not is_embedding
+
+
+class _Exchange:
+    """A request and its reply. Without either, the record is the whole conversation."""
+
+    def __init__(self, record: Body) -> None:
+        request = _body(record.get("request", record))
+        self.usage: Usage | None = None
+        self.error = _failure(record.get("response") or {})
+        messages, completion = _messages_of(request), None
+        if record.get("response") and not self.error:
+            api, reply = _reply(_body(record["response"]))
+            completion = api.completion_of(reply)
+            set_cost(completion, api, str(request.get("model") or ""), "", None)
+            messages, self.usage = [*messages, *completion.turns], completion.usage
+        self.transcript = transcript = read_messages(messages)
+        if completion:
+            transcript.ending = _ending(completion)
+            transcript.unread |= {"the choices after the first"} if len(reply.get("choices") or ()) > 1 else set()
+        elif "request" in record or transcript.last_words is UNSET:
+            self.error = self.error or "the model's reply was not recorded"
+        if request.get("previous_response_id") or request.get("conversation"):
+            transcript.unseen_calls = "the request continues a conversation that the provider keeps"
+
+
+def _messages_of(request: Body) -> list[Any]:
+    asked = request["input"] if "input" in request and "messages" not in request else request["messages"]
     messages = [{"role": "user", "content": asked}] if isinstance(asked, str) else list(asked)
-    if "choices" in reply:
-        return [*messages, reply["choices"][0]["message"]]
-    return [*messages, *(reply.get("output") or ([reply] if "content" in reply else []))]
+    system = request.get("system") or request.get("instructions")
+    return [{"role": "system", "content": system}, *messages] if system else messages
 
 
-def _ending(data: dict[str, Any]) -> str:
-    reply = _body((data["interactions"][-1] if "interactions" in data else data).get("response") or {})
-    if reply.get("error"):
-        return f"the last request failed: {show(reply['error'], 200)}"
-    stop = (reply.get("choices") or [{}])[0].get("finish_reason") or reply.get("stop_reason")
-    return cut_short(stop or (reply.get("incomplete_details") or {}).get("reason"))
+def _failure(response: Any) -> str:
+    if isinstance(body := _body(response), dict) and body.get("error"):
+        return f"the last request failed: {show(body['error'], 200)}"
+    status = response.get("status_code", response.get("status")) if isinstance(response, dict) else None
+    code = status.get("code") if isinstance(status, dict) else status
+    return f"the last request failed with HTTP {code}" if isinstance(code, int) and code >= 400 else ""
 
 
-def _calls_left_out(data: dict[str, Any], transcript: Transcript) -> str:
+def _reply(body: Any) -> tuple[ModelApi, Body]:
+    if isinstance(body, str) and is_event_stream(body.encode(), ""):
+        body = events_in(body.encode(), "")
+    if isinstance(body, list) and (api := api_of_stream(body)):
+        return api, _joined(api, body)
+    for key, api in _API_BY_KEY.items():
+        if isinstance(body, dict) and isinstance(body.get(key), list):
+            return api, body
+    raise TruebarError(f"its response is in neither OpenAI's form nor Anthropic's: {show(body)}. Save the whole body.")
+
+
+def _joined(api: ModelApi, events: list[Body]) -> Body:
+    """A stream that ran to its end says why it stopped."""
+    body = api.join(events)
+    if api is CHAT:
+        body["choices"][0]["finish_reason"] = body["choices"][0].get("finish_reason") or "incomplete"
+    return body | {"stop_reason": body.get("stop_reason") or "incomplete"} if api is MESSAGES else body
+
+
+def _ending(completion: Completion) -> str:
+    return "pause_turn" if completion.paused and not completion.flaw else completion.flaw
+
+
+def _calls_left_out(earlier: list[_Exchange], transcript: Transcript) -> str:
     """A cassette may hold other conversations before the last, such as a sub-agent's."""
-    known = {(call.id, call.tool) for call in transcript.calls}
-    for earlier in data.get("interactions", ())[:-1]:
-        with suppress(TruebarError, LookupError, TypeError, AttributeError):  # it was no call to a model
-            for call in read_messages(_messages(earlier)).calls:
-                if (call.id, call.tool) not in known:
-                    return f"an earlier request calls {call.tool}, and the last one does not show it"
+    known = [(call.id, call.tool, call.args) for call in transcript.calls]
+    for call in (call for exchange in earlier for call in exchange.transcript.calls):
+        if (call.id, call.tool, call.args) not in known:
+            return f"an earlier request calls {call.tool}, and the last one does not show it"
     return ""
 
 
-def _body(side: dict[str, Any]) -> Any:
-    body = side.get("parsed_body") or side.get("body") or side
+def _body(side: Any) -> Any:
+    body = (side.get("parsed_body") or side.get("body") or side) if isinstance(side, dict) else side
     body = body.get("string", body) if isinstance(body, dict) else body
-    return json_in(body) if isinstance(body, str) else body
+    return data if isinstance(body, str) and (data := json_in(body)) is not UNSET else body

@@ -42,6 +42,7 @@ FORMATS = {
 _read_attempt = msgspec.json.Decoder(Attempt).decode
 _ON_DISK = Attempt("")
 _NO_DRAFT: dict[str, Any] = {}
+_NOTHING_UNREAD: set[str] = set()
 
 
 class Spool:
@@ -54,6 +55,7 @@ class Spool:
         self.source = f"imported from {format_name}"
         self.trials: list[ImportedTrial] = []
         self.tools: set[str] = set()
+        self.unread: set[str] = set()
         self.has_verdicts = False
         self._drafted: set[str] = set()
         self._content, problems = sha256(), Problems()
@@ -73,6 +75,10 @@ class Spool:
         self.fingerprint = self._content.hexdigest()[:16]
 
     def _add(self, trial: ImportedTrial, problems: Problems) -> None:
+        self.unread |= trial.unread
+        trial.unread = _NOTHING_UNREAD
+        if trial.is_only_an_omission:
+            return
         if type(trial.number) is not int or not 0 <= trial.number <= limits.TRIALS_PER_CASE:
             problems.add(trial.where, f"trials are numbered from 1 to {limits.TRIALS_PER_CASE:,}.")
         if attempt := trial.attempt:
@@ -87,7 +93,7 @@ class Spool:
             self.has_verdicts |= attempt.recorded is not None
             trial.attempt = _ON_DISK
         if trial.case and self.format.names_tasks and trial.draft.get("input"):
-            trial.task_fingerprint = digest(trial.draft["input"])
+            trial.task_fingerprint = digest([trial.draft["input"], trial.draft.get("context")])
         if trial.case in self._drafted:
             trial.draft = _NO_DRAFT
         elif trial.case and trial.draft.get("input") is not None:
@@ -132,7 +138,7 @@ def draft_suite(spool: Spool, keep_verdicts: bool) -> tuple[dict[str, Any], list
     cases: dict[str, dict[str, Any]] = {}
     for trial in spool.trials:
         known = cases.setdefault(trial.case, {"id": trial.case, "input": None})
-        known |= {key: value for key, value in trial.draft.items() if known.get(key) is None}
+        known |= {key: value for key, value in trial.draft.items() if known.get(key) is None and value is not None}
     for case in cases.values():
         if not (keep_verdicts or "expect" in case) and spool.has_verdicts:
             raise TruebarError(

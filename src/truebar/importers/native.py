@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta
 
 from truebar import limits
-from truebar.errors import Problems, TruebarError
+from truebar.errors import Problems
 from truebar.files.documents import json_lines, listed
 from truebar.files.shapes import to_model
 from truebar.files.text import display_path
-from truebar.importers.base import ImportedTrial, attempt_of
+from truebar.importers.base import ImportedTrial, attempt_of, reading
 from truebar.importers.transcripts import read_messages
 from truebar.suite.schema import TrialCount
 from truebar.types import UserWritten
@@ -34,15 +34,16 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
     for number, data in json_lines(path, limits.IMPORT_BYTES):
         if (line := to_model(data, TrialLine, listed(name, [data], [number]), problems, (0,))) is None:
             continue
-        where = f"{name}:{number}"
-        try:
-            transcript = None if line.messages is None else read_messages(line.messages)
-        except TruebarError as error:
-            problems.add(where, str(error))
-            continue
-        attempt = attempt_of(
-            transcript, output=line.output, passed=line.passed, error=line.error or "", seconds=line.seconds
-        )
-        given = line.input if line.input is not None or not transcript else transcript.first_request
-        draft, stated = {} if given is None else {"input": given}, "" if line.input is None else digest(line.input)
-        yield ImportedTrial(where, str(line.case), line.trial, attempt, draft, stated)
+        with reading(where := f"{name}:{number}", problems):
+            yield _trial(where, line)
+
+
+def _trial(where: str, line: TrialLine) -> ImportedTrial:
+    transcript = None if line.messages is None else read_messages(line.messages)
+    attempt = attempt_of(
+        transcript, output=line.output, passed=line.passed, error=line.error or "", seconds=line.seconds
+    )
+    given = line.input if line.input is not None or not transcript else transcript.first_request
+    draft, stated = {} if given is None else {"input": given}, "" if line.input is None else digest(line.input)
+    unread = transcript.unread if transcript else set()
+    return ImportedTrial(where, str(line.case), line.trial, attempt, draft, stated, unread=unread)

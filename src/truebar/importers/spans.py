@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-_HOLDERS = ("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "data", "spans")
+from truebar.errors import TruebarError
+from truebar.wording import show
+
+_HOLDERS = (
+    *("resourceSpans", "resource_spans", "scopeSpans", "scope_spans", "instrumentationLibrarySpans"),
+    *("batches", "trace", "data", "spans"),
+)
+_BESIDE_SPANS = {"resource", "scope", "instrumentationLibrary", "schemaUrl", "schema_url"}
+_HIDDEN = "__REDACTED__"  # what OpenInference writes in place of a value
 
 
 class Span(NamedTuple):
@@ -19,20 +27,45 @@ class Span(NamedTuple):
     attributes: dict[str, Any]
     error: str
     events: list[tuple[str, dict[str, Any]]]
+    has_lost_parts: bool
 
     def get(self, *keys: str) -> Any:
         """The first of these attributes that it has."""
         return next((self.attributes[key] for key in keys if self.attributes.get(key) is not None), None)
+
+    def lasts_through(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
 
 
 def spans_in(data: Any) -> Iterator[Span]:
     if isinstance(data, list):
         for item in data:
             yield from spans_in(item)
+    elif not isinstance(data, dict):
+        raise _not_spans(data)
     elif holders := [key for key in _HOLDERS if key in data]:
-        yield from spans_in(data[holders[0]] or [])
+        yield from spans_in([data[key] or [] for key in holders])
     elif "name" in data or "operationName" in data:
         yield _span(data)
+        yield from spans_in(_first(data, "children", "child_spans") or [])
+    elif data.keys() - _BESIDE_SPANS:
+        raise _not_spans(data)
+
+
+def _not_spans(data: Any) -> TruebarError:
+    return TruebarError(f"this is neither a span nor a list of spans: {show(data)}. Check the file and --format.")
+
+
+def ancestors_of(spans: list[Span]) -> dict[str, set[str]]:
+    """By each span's id."""
+    parents = {span.id: span.parent for span in spans}
+    found: dict[str, set[str]] = {span.id: set() for span in spans}
+    for span in spans:
+        above = span.parent
+        while above in parents and above not in found[span.id]:
+            found[span.id].add(above)
+            above = parents[above]
+    return found
 
 
 def _first(mapping: dict[str, Any], *keys: str) -> Any:
@@ -41,15 +74,18 @@ def _first(mapping: dict[str, Any], *keys: str) -> Any:
 
 def _attributes(data: dict[str, Any]) -> dict[str, Any]:
     listed = _first(data, "attributes", "tags", "fields") or {}
-    return dict(listed) if isinstance(listed, dict) else {pair["key"]: _value(pair.get("value")) for pair in listed}
+    pairs = listed.items() if isinstance(listed, dict) else ((one["key"], _value(one.get("value"))) for one in listed)
+    return {key: value for key, value in pairs if value != _HIDDEN}
 
 
 def _span(data: dict[str, Any]) -> Span:
     attributes, events = _attributes(data), []
     for event in _first(data, "events", "span_events", "logs") or ():
         fields = _attributes(event)
-        events.append((name := _first(event, "name", "event_name") or fields.get("event", ""), fields))
-        if name == "gen_ai.client.inference.operation.details":  # it holds what would be the span's own attributes
+        events.append((event_name := _first(event, "name", "event_name") or fields.get("event", ""), fields))
+        if (
+            event_name == "gen_ai.client.inference.operation.details"
+        ):  # it holds what would be the span's own attributes
             attributes |= fields
     ids = data | (data.get("context") or {})
     parent = _first(data, "parentSpanId", "parent_span_id", "parent_id") or _first(
@@ -67,8 +103,14 @@ def _span(data: dict[str, Any]) -> Span:
     )
     cause = " ".join(filter(None, (attributes.get("error.type"), _first(status, "message", "description"))))
     trace, own = _first(ids, "traceId", "traceID", "trace_id"), _first(ids, "spanId", "spanID", "span_id")
+    name = _first(data, "name", "operationName")
+    if not (trace and own):
+        raise TruebarError(
+            f"the span `{name}` has no {'span' if trace else 'trace'} id. Export the spans with their ids."
+        )
     error = (cause or "error") if failed else ""
-    return Span(trace, own, parent, _first(data, "name", "operationName"), start, end, attributes, error, events)
+    has_lost_parts = any(value not in (0, "0", None) for key, value in data.items() if key.startswith("dropped"))
+    return Span(trace, own, parent, name, start, end, attributes, error, events, has_lost_parts)
 
 
 def _seconds(moment: Any) -> float:

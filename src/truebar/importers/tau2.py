@@ -8,9 +8,10 @@ from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_json
 from truebar.files.shapes import of_shape
-from truebar.importers.base import ImportedTrial, attempt_of
+from truebar.importers.base import ImportedTrial, attempt_of, reading
 from truebar.importers.tau import REWARD_OF_A_PASS, is_read_only
 from truebar.importers.transcripts import Transcript
+from truebar.importers.unknown import unknown_keys, unread_keys
 from truebar.types import Attempt, Usage
 
 _WHOLE = (None, "user_stop", "agent_stop")
@@ -22,6 +23,11 @@ _UNCHECKABLE = {
     "NL_ASSERTION": "nl_assertions",
     "ACTION": "actions",
 }
+_CRITERIA = ("reward_basis", *_UNCHECKABLE.values())
+_MESSAGE_KEYS = {
+    *("role", "content", "tool_calls", "id", "requestor", "error", "reasoning"),
+    *("turn_idx", "timestamp", "cost", "usage", "raw_data"),
+}
 
 
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
@@ -30,21 +36,21 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
         info = document.data.get("info") or {}
         model = (info.get("agent_info") or {}).get("llm") or "unknown"
         for task in document.data["tasks"]:
-            yield ImportedTrial(document.name, str(task["id"]), info.get("num_trials") or 1, None, _draft(task))
+            with reading(where := f"{document.name} (task {task['id']})", problems):
+                yield ImportedTrial(where, str(task["id"]), info.get("num_trials") or 1, None, _draft(task))
         for position, simulation in enumerate(document.data["simulations"], 1):
-            where = f"{document.name} (simulation {position})"
-            try:
-                attempt = _attempt(simulation, model)
-            except TruebarError as error:
-                problems.add(where, str(error))
-                continue
-            yield ImportedTrial(where, str(simulation["task_id"]), (simulation.get("trial") or 0) + 1, attempt)
+            with reading(where := f"{document.name} (simulation {position})", problems):
+                transcript = _transcript(simulation.get("messages") or [])
+                case, number = str(simulation["task_id"]), (simulation.get("trial") or 0) + 1
+                attempt = _attempt(simulation, transcript, model)
+                yield ImportedTrial(where, case, number, attempt, unread=transcript.unread)
 
 
-def _attempt(simulation: dict[str, Any], model: str) -> Attempt:
+def _attempt(simulation: dict[str, Any], transcript: Transcript, model: str) -> Attempt:
     messages, scored = simulation.get("messages") or [], simulation.get("reward_info") or {}
     attempt = attempt_of(
-        _transcript(messages) if messages else None,
+        transcript if messages else None,
+        output=transcript.last_words,  # a conversation may rightly end with a call
         passed=None if scored.get("reward") is None else scored["reward"] >= REWARD_OF_A_PASS,
         seconds=simulation.get("duration"),
         usage=_usage(messages, model, simulation.get("agent_cost")),
@@ -67,7 +73,9 @@ def _usage(messages: list[dict[str, Any]], model: str, cost: float | None) -> li
 
 
 def _is_agents(entry: dict[str, Any]) -> bool:
-    return bool(entry.get("requestor", "assistant") == "assistant")
+    if (requestor := entry.get("requestor", "assistant")) not in ("assistant", "user"):
+        raise TruebarError(f"the requestor `{requestor}` is neither `assistant` nor `user`, so its calls are no one's.")
+    return bool(requestor == "assistant")
 
 
 def _draft(task: dict[str, Any]) -> dict[str, Any]:
@@ -78,20 +86,34 @@ def _draft(task: dict[str, Any]) -> dict[str, Any]:
             writes.append(
                 {action["name"]: {k: v for k, v in action["arguments"].items() if compared is None or k in compared}}
             )
-    expect: dict[str, Any] = {"required": writes}
+    expect = {"required": writes} | ({"recorded": True} if _needs_the_reward(criteria) else {})
+    scenario = task.get("user_scenario") or {}
+    # Many tasks share their instructions, and differ in these.
+    setting = {"persona": scenario.get("persona"), "initial_state": task.get("initial_state")}
+    context = {key: value for key, value in setting.items() if value}
+    return {"input": scenario.get("instructions"), "context": context or None, "expect": expect}
+
+
+def _needs_the_reward(criteria: dict[str, Any]) -> bool:
+    """Whether the task asks for more than the agent's writes, or for something that is not known."""
     basis = criteria.get("reward_basis") or ("DB", "COMMUNICATE", "ENV_ASSERTION")
-    if any(part != "DB" and (part not in _UNCHECKABLE or criteria.get(_UNCHECKABLE[part])) for part in basis):
-        expect["recorded"] = True
-    return {"input": (task.get("user_scenario") or {}).get("instructions"), "expect": expect}
+    if unknown_keys(criteria, _CRITERIA) or not all(map(_is_agents, criteria.get("actions") or ())):
+        return True
+    return any(part != "DB" and (part not in _UNCHECKABLE or criteria.get(_UNCHECKABLE[part])) for part in basis)
 
 
 def _transcript(messages: list[dict[str, Any]]) -> Transcript:
     transcript = Transcript()
     for message in (one for outer in messages for one in outer.get("tool_messages") or [outer]):
-        if message["role"] != "tool":
-            transcript.say(message["role"], message.get("content") or "")
+        transcript.unread |= unread_keys(message, _MESSAGE_KEYS)
+        role, text, calls = message["role"], message.get("content") or "", message.get("tool_calls") or ()
+        if role != "tool":
+            transcript.say(role, text, before_calls=bool(calls))
         elif _is_agents(message):
-            transcript.answer(message["id"], message.get("content") or "", failed=bool(message.get("error")))
-        for call in message.get("tool_calls") or () if message["role"] == "assistant" else ():
-            transcript.call(call["id"], call["name"], call["arguments"])
+            transcript.answer(message["id"], text, failed=bool(message.get("error")))
+        if role == "assistant":
+            raw = message.get("raw_data") or {}
+            transcript.ending = (raw.get("choices") or [raw])[0].get("finish_reason") or ""
+            for call in calls:
+                transcript.call(call["id"], call["name"], call["arguments"])
     return transcript

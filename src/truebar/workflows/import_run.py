@@ -23,9 +23,9 @@ from truebar.suite.keys import question_of
 from truebar.suite.model import Suite
 from truebar.suite.reading import suite_file
 from truebar.suite.schema import DRAFT
-from truebar.types import AgentVersion, Case, StrPath
+from truebar.types import AgentVersion, Case, Notice, NoticeKind, StrPath
 from truebar.values import digest, storable
-from truebar.wording import count
+from truebar.wording import clip, count
 from truebar.workflows.execution import Execution, begin_run, planned
 from truebar.workflows.export import import_export
 from truebar.workflows.ledger import open_ledger
@@ -69,6 +69,9 @@ def import_run(
             )
             agent = AgentVersion(name, spool.fingerprint, {"imported": name}, imported=True)
             run_context = run_context_of(session, ledger, agent)
+            if spool.unread:
+                omissions = storable(clip(", ".join(sorted(spool.unread)), 1000))
+                session.suite.notices.add(Notice(NoticeKind.UNSEEN, f"what was not read of {name}: {omissions}"))
             run = begin_run(session, ledger.store, "import", plan, run_context)
             execution = Execution(session, ledger, run, run_context, Tally(plan))
             evaluation = execution.carry_out(FixedSchedule(jobs), total=len(made))
@@ -135,7 +138,9 @@ def _validate_tasks(suite: Suite, spool: Spool) -> None:
     for trial in {one.case: one for one in spool.trials if one.task_fingerprint and one.case in suite.by_id}.values():
         case = redaction.restore(suite.by_id[trial.case])[0]
         is_from_a_file = case.source == spool.source or isinstance(case.input, dict)
-        if is_from_a_file and trial.task_fingerprint != digest(case.input):
+        # Only what the file says of a task is held against its case.
+        context = case.context if "context" in trial.draft else None
+        if is_from_a_file and trial.task_fingerprint != digest([case.input, context]):
             advice = "Import the file into a suite of its own, with --suite."
             problems.add(trial.where, f"its task `{case.id}` is not the suite's case of that id. {advice}")
     problems.raise_any()

@@ -25,9 +25,9 @@ def read_message(item: dict[str, Any]) -> list[ModelMessage]:
     role, kind = item.get("role"), item.get("type") or ""
     if role in ("tool", "function") and "parts" not in item:
         content = item.get("content")
-        text = None if content is None else text_of(content)
+        text = None if content is None else _result_text(content)
         name = item.get("name") or item.get("tool_name") or ""
-        failed = item.get("status") == "error" or item.get("is_error") is True
+        failed = _is_marked_failed(item)
         return [ModelMessage("tool", text, answers=_id(item.get("tool_call_id")), tool=str(name), failed=failed)]
     if role is None and kind:
         return _read_item(kind, item)
@@ -53,6 +53,17 @@ def _text_in(part: Any) -> str | None:
     return text if isinstance(text, str) else None
 
 
+def _result_text(content: Any) -> str:
+    """A result may be a list of data, and not of blocks."""
+    parts = content if isinstance(content, list) else ()
+    has_blocks = any(isinstance(part, dict) and part.keys() & {"text", *_MEDIA} for part in parts)
+    return text_of(content) or (as_text(content) if parts and not has_blocks else "")
+
+
+def _is_marked_failed(result: dict[str, Any]) -> bool:
+    return result.get("status") in ("error", "failed") or any(map(result.get, ("is_error", "isError", "error")))
+
+
 def _id(value: Any) -> str:
     return "" if value is None else str(value)
 
@@ -70,7 +81,7 @@ def _read_item(kind: str, item: dict[str, Any]) -> list[ModelMessage]:
     if kind == "reasoning":
         return [ModelMessage("assistant", reasoning=text_of(item.get("content") or item.get("summary")))]
     if kind.endswith("_call_output"):
-        return [ModelMessage("tool", text_of(item.get("output")), answers=call_id)]
+        return [ModelMessage("tool", _result_text(item.get("output")), answers=call_id)]
     if kind in ("mcp_list_tools", "compaction", "item_reference"):
         return []
     if not kind.endswith("_call") and kind != "mcp_approval_request":
@@ -119,7 +130,9 @@ def _read_block(block: dict[str, Any], turn: ModelMessage) -> ModelMessage | Non
         turn.calls += (_request(block.get("id"), block.get("name"), block.get("input")),)
     elif kind.endswith("tool_result"):
         answers = _id(block.get("tool_use_id"))
-        return ModelMessage("tool", text_of(block.get("content")), answers=answers, failed=bool(block.get("is_error")))
+        return ModelMessage(
+            "tool", _result_text(block.get("content")), answers=answers, failed=_is_marked_failed(block)
+        )
     elif use := block.get("toolUse"):
         turn.calls += (_request(use.get("toolUseId"), use.get("name"), use.get("input")),)
     elif result := block.get("toolResult"):
