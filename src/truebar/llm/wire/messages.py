@@ -81,7 +81,7 @@ def _read_item(kind: str, item: dict[str, Any]) -> list[ModelMessage]:
     if kind == "reasoning":
         return [ModelMessage("assistant", reasoning=text_of(item.get("content") or item.get("summary")))]
     if kind.endswith("_call_output"):
-        return [ModelMessage("tool", _result_text(item.get("output")), answers=call_id)]
+        return [ModelMessage("tool", text_of(item.get("output")), answers=call_id)]
     if kind in ("mcp_list_tools", "compaction", "item_reference"):
         return []
     if not kind.endswith("_call") and kind != "mcp_approval_request":
