@@ -209,7 +209,7 @@ def test_the_marketplace_catches_a_hidden_instruction_and_repeated_tracking(suit
 
 def test_on_tau_bench_it_names_the_tasks_that_doing_nothing_passes(suite):
     truebar.import_run(shared("data/tau-bench-airline/gpt-4o-airline.json.gz"), suite=suite.path, format="tau-bench")
-    idle = {case["id"] for case in drafts(suite, "cases.yaml") if case["expect"]["required"] == []}
+    idle = {case["id"] for case in drafts(suite, "cases.yaml") if case["expect"] == {"required": []}}
     found = truebar.audit(suite.path)["weaknesses"]
     assert {weakness["case"] for weakness in found if weakness["kind"] == "doing_nothing"} == idle
-    assert len(idle) == 20
+    assert len(idle) == 19

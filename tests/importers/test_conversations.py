@@ -58,8 +58,8 @@ def test_a_whole_reply_is_read(suite, content):
 @pytest.mark.parametrize(
     ("content", "why"),
     [
-        (exchange(stream(DELTA)), "`incomplete`"),
-        (exchange(stream(*BEGUN)), "`incomplete`"),
+        (exchange(stream(DELTA)), "`unfinished`"),
+        (exchange(stream(*BEGUN)), "`unfinished`"),
         (exchange({"output": [SAID], "status": "in_progress"}), "`in_progress`"),
         (exchange({"content": [{"text": REPLY}], "stop_reason": "pause_turn"}), "`pause_turn`"),
         ([USER, SAID | {"status": "incomplete"}], "`incomplete`"),

@@ -129,8 +129,8 @@ def _joined(api: ModelApi, events: list[Body]) -> Body:
     """A stream that ran to its end says why it stopped."""
     body = api.join(events)
     if api is CHAT:
-        body["choices"][0]["finish_reason"] = body["choices"][0].get("finish_reason") or "incomplete"
-    return body | {"stop_reason": body.get("stop_reason") or "incomplete"} if api is MESSAGES else body
+        body["choices"][0]["finish_reason"] = body["choices"][0].get("finish_reason") or "unfinished"
+    return body | {"stop_reason": body.get("stop_reason") or "unfinished"} if api is MESSAGES else body
 
 
 def _ending(completion: Completion) -> str:
