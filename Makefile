@@ -2,11 +2,11 @@ PYTHON ?= python3
 BIN = .venv/bin
 LOWEST = .venv-lowest/bin
 DEMO = .venv-demo/bin
-CORE_TESTS = tests/grading tests/suite tests/importers tests/llm tests/identity tests/gate/test_verdict.py \
-	tests/trial/test_trials.py tests/trial/test_dispatch.py tests/reporting/test_ci.py tests/runner/test_engine.py \
+CORE_TESTS = tests/grading tests/suite tests/importers tests/converters tests/llm tests/identity \
+	tests/gate/test_verdict.py tests/trial/test_trials.py tests/trial/test_dispatch.py tests/reporting/test_ci.py tests/runner/test_engine.py \
 	tests/runner/test_quick.py tests/store/test_stored_formats.py
 
-.PHONY: demo test test-lowest lint bench local-llm lock
+.PHONY: demo test test-lowest lint bench local-llm promptfoo-parity lock
 
 demo: .venv-demo/installed
 	rm -rf build/demo
@@ -33,6 +33,11 @@ lint: .venv/installed
 LLAMA_SERVER ?= llama-server
 local-llm: .venv/installed
 	$(BIN)/python scripts/local_llm.py "$(MODEL)" --server "$(LLAMA_SERVER)"
+
+# Converted assertions against promptfoo itself, which must be installed.
+PROMPTFOO ?= npx --no-install promptfoo
+promptfoo-parity: .venv/installed
+	$(BIN)/python scripts/promptfoo_parity.py --promptfoo "$(PROMPTFOO)"
 
 # Each prints a table or a line of docs/performance.md.
 bench: .venv/installed

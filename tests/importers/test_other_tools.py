@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import HOLD, WRONG_CALL, codes, shared
+from support import WRONG_CALL, codes, shared
 
 import truebar
 
@@ -17,13 +17,14 @@ PEER_TRIALS = {
     "anthropic-transcript/test_multiple_parallel_tool_calls.yaml": ("anthropic", "retrieve_entity_info"),
 }
 PEER_SCORES = {"inspect/2025-05-12T20-28-13-04-00_popularity.json": 2 / 3, "inspect/log_streaming.eval": 0.75}
-PEER_CASES = {
-    "inspect/biology_qa.jsonl": ("inspect", 0),
-    "openai-evals/pattern_identification.samples.v0.jsonl": ("openai-evals", 0),
-    "promptfoo/csv-metadata/tests.csv": ("promptfoo", 0),
-    "promptfoo/simple-test.csv": ("promptfoo", 2),
-    "pydantic-evals/time_range_v2.yaml": ("pydantic-evals", 10),
-}
+# tests/converters reads these.
+PEER_CASES = (
+    "inspect/biology_qa.jsonl",
+    "openai-evals/pattern_identification.samples.v0.jsonl",
+    "promptfoo/csv-metadata/tests.csv",
+    "promptfoo/simple-test.csv",
+    "pydantic-evals/time_range_v2.yaml",
+)
 # These go only through the check for a wrong format.
 PEER_OTHERS = (
     "otel-agentevals/helm.evalset.json",
@@ -46,8 +47,6 @@ def test_every_peer_file_is_accounted_for_and_a_wrong_format_gets_a_message(suit
         *PEER_OTHERS,
         NOT_DATA,
     }
-    with pytest.raises(truebar.TruebarError, match="not a pydantic-evals data set: it lacks 'cases'"):
-        truebar.convert(peer(NOT_DATA), format="pydantic-evals", out=suite.path / "cases.yaml")
     for number, file in enumerate(files):
         for format_name in ("truebar", "tau-bench", "tau2", "inspect", "otel", "openai"):
             try:
@@ -73,48 +72,6 @@ def test_a_trace_or_transcript_gives_its_calls(suite, name):
     assert all(call["args"] is not None for call in attempt["calls"])
     assert "tool_output" in name or len(attempt["output"]) > 20
     assert format_name != "otel" or len(attempt["calls"]) == (2 if "tav" in name else 1)
-
-
-@pytest.mark.parametrize("name", PEER_CASES)
-def test_a_data_set_is_converted_and_what_is_not_translated_cannot_run(suite, name):
-    format_name, unfinished = PEER_CASES[name]
-    done = suite.cli("convert", peer(name), "--format", format_name, "--json")
-    assert (done.code, done.data["unfinished"]) == (HOLD if unfinished else 0, unfinished)
-    suite.write("truebar.yaml", "cases: cases.yaml")
-    assert suite.cli("check").err.count("untranslated") == unfinished
-
-
-@pytest.mark.parametrize(
-    ("cells", "passes", "fails"),
-    [
-        (["Paris"], "Paris", "paris"),
-        (["Note: a"], "Note: a", "a"),
-        (["contains: Par", "not-icontains: ROME"], "in Paris", "Paris or Rome"),
-        (["contains-any: a, b"], "cab", "C"),
-        (["icontains-all:a,b"], "AB", "A"),
-        (["starts-with: a."], "a.b", "ab"),
-        ([r"regex: \d{2}"], "in 42", "4"),
-        (["is-json"], '{"a": 1}', "{a"),
-    ],
-)
-def test_promptfoo_assertions_keep_their_meaning(suite, cells, passes, fails):
-    header = ",".join(f"__expected{n}" for n in range(len(cells)))
-    suite.write("tests.csv", f"userName,topic,{header}\nx,y," + ",".join(f'"{cell}"' for cell in cells))
-    assert suite.cli("convert", "tests.csv", "--format", "promptfoo").code == 0
-    suite.write("truebar.yaml", "cases: cases.yaml\ntrials: 1")
-    assert [suite.run(agent=lambda given, out=out: given["userName"] and out).verdict for out in (passes, fails)] == [
-        "ship",
-        "block",
-    ]
-
-
-@pytest.mark.parametrize(
-    "cell", ["python: __import__('os')", "llm-rubric: kind", "similar(0.8): a", "contains: {{x}}", "file://a.js"]
-)
-def test_an_assertion_with_no_twin_is_named(suite, cell):
-    suite.write("tests.csv", f"q,__expected\nx,{cell}")
-    assert cell.split(":")[0] in suite.cli("convert", "tests.csv", "--format", "promptfoo").out
-    assert "untranslated" in suite.read("cases.yaml")
 
 
 def span(number, name, **attributes):

@@ -7,17 +7,15 @@ from pathlib import Path
 import pytest
 
 import truebar
-from truebar.converters.formats import DATASETS
 from truebar.importers.formats import FORMATS
 
 SAMPLES = Path(__file__).with_name("samples")
 TRIALS = {path.name: path.stem.replace("jaeger", "otel") for path in sorted(SAMPLES.glob("*.json*"))}
-CASES = {path.stem: path for path in sorted((SAMPLES / "cases").iterdir())}
 KETTLE = {"id": "kettle", "input": "The kettle in order A1 leaks."}
 
 
 def test_every_format_has_a_sample():
-    assert (set(TRIALS.values()), set(CASES)) == (set(FORMATS), set(DATASETS))
+    assert set(TRIALS.values()) == set(FORMATS)
 
 
 @pytest.mark.parametrize(("name", "format_name"), TRIALS.items())
@@ -46,10 +44,3 @@ def test_an_inspect_archive_gives_its_score_and_usage(suite):
         packed.writestr("header.json", json.dumps(log))
     report = truebar.import_run(archive, suite=suite.path, format="inspect", keep_verdicts=True)
     assert (report.verdict, report.usage[0].input_tokens, report.usage[0].output_tokens) == ("ship", 90, 12)
-
-
-@pytest.mark.parametrize("format_name", CASES)
-def test_a_converted_sample_passes_the_right_answer_alone(suite, format_name):
-    assert truebar.convert(CASES[format_name], format=format_name, out=suite.path / "converted.yaml")
-    suite.make(suite.read("converted.yaml"))
-    assert [suite.run(agent=lambda given, word=word: word).verdict for word in ("refund", "deny")] == ["ship", "block"]

@@ -1,169 +1,152 @@
 """promptfoo's tests, from a config or from a table."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from truebar.converters.base import Conversion, Draft, all_of
-from truebar.converters.promptfoo_assertions import NoTwinError, translate
-from truebar.converters.promptfoo_files import DATA_FILES, FILE, Test, files_named, read_data, tests_in, tests_in_table
-from truebar.errors import Problems
-from truebar.files.documents import read_document
+from truebar.converters.base import Conversion, Draft, all_of, as_list, is_filled
+from truebar.converters.javascript import NoTwinError
+from truebar.converters.promptfoo_assertions import translate
+from truebar.converters.promptfoo_files import DATA_FILES, FILE, Entry, TestFinder, data_in_files
+from truebar.converters.promptfoo_variables import (
+    LOADED,
+    asked_by,
+    combinations,
+    may_be_the_answer,
+    names_in_templates,
+    rendered,
+    values_of,
+)
+from truebar.errors import TruebarError, nearest
+from truebar.files.documents import Document, read_document
 from truebar.files.tables import TABLES
-from truebar.files.text import extension, read_text
+from truebar.files.text import display_path, extension, read_text
 from truebar.values import as_text
+
+Test = dict[str, Any]
 
 _READ_IN_A_CONFIG = ("tests", "defaultTest", "scenarios", "assertionTemplates", "description", "$schema")
 _READ_IN_A_TEST = ("vars", "assert", "metadata", "options", "description")
-_HARMLESS_OPTIONS = ("provider", "timeout", "runSerially", "disableVarExpansion", "disableDefaultAsserts")
-_HARMLESS_IN_AN_ASSERTION = ("type", "value", "metric", "description", "weight", "provider")
-_CODE_OR_MEDIA = re.compile(r"\.([cm]?[jt]s|py|rb|pdf|png|jpe?g|gif|webp|bmp|svg|mp[34]|wav|webm|mov)(:\w+)?$", re.I)
-_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_READ_OPTIONS = ("disableVarExpansion", "disableDefaultAsserts")
+_IDLE_OPTIONS = ("provider", "timeout", "runSerially", "repeat")
+_IDLE_IN_AN_ASSERTION = ("metric", "description", "weight", "provider")
 
 
 def promptfoo(path: Path, conversion: Conversion) -> Iterator[Draft]:
-    problems = conversion.problems
-    data = list(tests_in_table(path, problems)) if extension(path) in TABLES else read_data(path, problems)
-    config = data if isinstance(data, dict) else {"tests": data}
-    conversion.left_out.update(key for key, value in config.items() if value and key not in _READ_IN_A_CONFIG)
-    reader = _ConfigReader(config, path.parent, conversion)
-    for test in reader.tests():
-        for variables in reader.combinations(test):
-            yield reader.draft(test, variables)
+    is_table = extension(path) in TABLES
+    document = Document(display_path(path), [], len) if is_table else read_document(path, conversion.problems)
+    reader = _ConfigReader(document, conversion)
+    drafts = []
+    for test, source, place in reader.finder.in_table(path) if is_table else reader.tests():
+        with conversion.reading_at(source, *place):
+            whole = reader.with_defaults(test)
+            drafts += [reader.draft(whole, variables) for variables in combinations(whole, path.parent)]
+    # The agent gets one shape of input in every case.
+    if len({tuple(draft.input) for draft in drafts}) == 1 and len(drafts[0].input) == 1:
+        for draft in drafts:
+            (draft.input,) = draft.input.values()
+    return iter(drafts)
 
 
 class _ConfigReader:
-    def __init__(self, config: dict[str, Any], folder: Path, conversion: Conversion) -> None:
-        self.config, self.folder, self.conversion = config, folder, conversion
-        self.prompts = self._prompts()
-        providers = config.get("providers") or config.get("targets") or ()
-        self.transforms = [one["transform"] for one in providers if isinstance(one, dict) and one.get("transform")]
+    def __init__(self, document: Document, conversion: Conversion) -> None:
+        self.document, self.folder, self.conversion = document, Path(document.name).parent, conversion
+        self.config = document.data if isinstance(document.data, dict) else {}
+        providers = self.config.get("providers") or self.config.get("targets")
+        providers = data_in_files(providers, self.folder, conversion.problems)
+        asked = asked_by(self.config.get("prompts"), self.folder)
+        self.asked = asked and asked | names_in_templates(providers)
+        self.finder = TestFinder(conversion, sorted(asked or ()))
+        self.of_all = [*self._unread(), *(f"the provider's transform: {one}" for one in _transforms(providers))]
+        defaults = list(self.finder.under(self.config.get("defaultTest"), document, ("defaultTest",)))
+        if len(defaults) > 1:
+            raise TruebarError(f"{document.where('defaultTest')}: `defaultTest` holds several tests. Keep one.")
+        self.default = defaults[0].test if defaults else {}
 
-    def _listed(self, given: Any) -> list[Test]:
-        found = list(tests_in(given or [], self.folder, self.conversion.problems))
-        for test in found:
-            if isinstance(names := test.get("vars"), str | list):
-                files = [
-                    self.folder / name.removeprefix(FILE) for name in ([names] if isinstance(names, str) else names)
-                ]
-                test["vars"] = {k: v for file in files for k, v in read_data(file, self.conversion.problems).items()}
-        return found
+    def _unread(self) -> list[str]:
+        """A hook can change any test, and so would a misspelt key if it were spelt right."""
+        unread = {key: value for key, value in self.config.items() if key not in _READ_IN_A_CONFIG and value}
+        bearing = [key for key in unread if key == "extensions" or nearest(key, _READ_IN_A_CONFIG[:3], 0.8)]
+        others = self.conversion.the_rest(unread, bearing, idle=("targets",))
+        return [f"{key}: {as_text(unread[key])}" for key in bearing] + others
 
-    def tests(self) -> Iterator[Test]:
-        default = next(iter(self._listed(self.config.get("defaultTest"))), {})
-        scenarios = self._listed(self.config.get("scenarios"))
-        for test in self._listed(self.config.get("tests") if scenarios else self.config["tests"]):
-            yield _joined(default, test)
-        for scenario in scenarios:
-            for shared, test in itertools.product(self._listed(scenario["config"]), self._listed(scenario["tests"])):
-                yield _joined(default, _joined(shared, test))
+    def tests(self) -> Iterator[Entry]:
+        under, config = self.finder.under, self.config
+        if not config:
+            yield from under(self.document.data, self.document, ())
+            return
+        yield from under(config.get("tests") if config.get("scenarios") else config["tests"], self.document, ("tests",))
+        for scenario, source, place in under(config.get("scenarios"), self.document, ("scenarios",)):
+            with self.conversion.reading_at(source, *place):
+                shared = list(under(scenario.pop("config"), source, (*place, "config")))
+                own = list(under(scenario.pop("tests", None) or [{}], source, (*place, "tests")))
+                for first, second in itertools.product(shared, own):
+                    yield second._replace(test=_joined(_joined(scenario, first.test), second.test))
 
-    def _prompts(self) -> str | None:
-        """All of their text, or None if some of it cannot be read."""
-        listed = self.config.get("prompts") or [None]
-        texts = []
-        for prompt in [listed] if isinstance(listed, str) else listed:
-            text = prompt.get("raw") or prompt.get("id") if isinstance(prompt, dict) else prompt
-            if isinstance(text, str) and "{{" not in text and not _CODE_OR_MEDIA.search(text):
-                files = [file for file in files_named(text, self.folder) if "\n" not in text and file.is_file()]
-                text = "".join(map(read_text, files)) or None
-            if not isinstance(text, str) or "{{" not in text:
-                return None
-            texts.append(text)
-        return "\n".join(texts)
-
-    def combinations(self, test: Test) -> Iterator[dict[str, Any]]:
-        choices = {name: self._choices(value, test["options"]) for name, value in test["vars"].items()}
-        return (dict(zip(choices, chosen, strict=True)) for chosen in itertools.product(*choices.values()))
-
-    def _choices(self, value: Any, options: dict[str, Any]) -> list[Any]:
-        """A list of texts, or a pattern of files, makes one test for each."""
-        if isinstance(value, str) and value.startswith(FILE):
-            return [f"{FILE}{file.absolute()}" for file in files_named(value, self.folder)]
-        is_several = isinstance(value, list) and value and isinstance(value[0], str)
-        return value if is_several and not options.get("disableVarExpansion") else [value]
+    def with_defaults(self, test: Test) -> Test:
+        has_only_its_own = (test.get("options") or {}).get("disableDefaultAsserts") is True
+        return _joined(self.default | {"assert": []} if has_only_its_own else self.default, test)
 
     def draft(self, test: Test, written: dict[str, Any]) -> Draft:
-        draft = Draft(None, why=test.get("description") or "", tags=test["metadata"])
-        draft.untranslated += [f"the provider's transform: {as_text(one)}" for one in self.transforms]
-        for known, part in ((_READ_IN_A_TEST, test), (_HARMLESS_OPTIONS, test["options"])):
-            draft.untranslated += [f"{key}: {as_text(value)}" for key, value in part.items() if key not in known]
-        loaded = {name: self._variable(name, value, draft) for name, value in written.items()}
-        variables = loaded | self._filled_in(written, loaded, draft)
-        patterns = [one for assertion in test["assert"] for one in self._assertion(assertion, variables, draft)]
-        draft.patterns += [{"$text": all_of(patterns)}] if patterns else []
-        # A variable that only an assertion uses may be the answer, which the agent must not be given.
-        checked = set(_VARIABLE.findall(as_text(test["assert"])))
-        given = {name: value for name, value in variables.items() if name not in checked or self._is_asked(name)}
-        draft.input = next(iter(given.values())) if len(given) == 1 else given
+        draft = Draft(None, why=test.get("description"), tags=test["metadata"], untranslated=list(self.of_all))
+        draft.untranslated += self._unknown(test, _READ_IN_A_TEST, ("metric",), "")
+        draft.untranslated += self._unknown(test["options"], _READ_OPTIONS, _IDLE_OPTIONS, "options.")
+        if "assert" in written:
+            draft.untranslated.append("`assert` stands under `vars`, where it checks nothing")
+        values = values_of(written, self.folder, draft, self.conversion.problems)
+        if patterns := [one for assertion in test["assert"] for one in self._assertion(assertion, values, draft)]:
+            draft.patterns.append({"$text": all_of(patterns)})
+        checked = names_in_templates(test["assert"])
+        withheld = [name for name in values if may_be_the_answer(name, self.asked, checked)]
+        self.conversion.left_out.update(f"vars.{name}" for name in withheld)
+        draft.input = {name: value for name, value in values.items() if name not in withheld}
         return draft
 
-    def _is_asked(self, name: str) -> bool:
-        return self.prompts is None or bool(re.search(rf"\{{[{{%][^}}]*\b{name}\b", self.prompts))
+    def _unknown(self, part: Test, read: tuple[str, ...], idle: tuple[str, ...], inside: str) -> list[str]:
+        """Unlike a data set's, a key of a test that is not known to be idle is taken to bear on its result."""
+        self.conversion.left_out.update(inside + key for key in part if key in idle)
+        unknown = {key: value for key, value in part.items() if key not in read + idle and is_filled(value)}
+        return [f"{inside}{key}: {as_text(value)}" for key, value in unknown.items()]
 
-    def _variable(self, name: str, value: Any, draft: Draft) -> Any:
-        if not isinstance(value, str) or not value.startswith((FILE, "package:")):
-            return value
-        path = self.folder / value.removeprefix(FILE)
-        if _CODE_OR_MEDIA.search(value) or not value.startswith(FILE):
-            draft.untranslated.append(f"vars.{name}: {path.name} is run or decoded by promptfoo")
-            return path.name
-        is_yaml = extension(path) in (".yaml", ".yml")
-        return as_text(read_data(path, self.conversion.problems)) if is_yaml else read_text(path).strip()
-
-    def _filled_in(self, written: dict[str, Any], loaded: dict[str, Any], draft: Draft) -> dict[str, Any]:
-        """The variables that are templates over the others."""
-        found = {}
-        for name in (name for name in written if isinstance(loaded[name], str)):
-            try:
-                found[name] = _rendered(loaded[name], loaded)
-            except NoTwinError:
-                draft.untranslated.append(f"vars.{name} is a template")
-        return found
-
-    def _assertion(self, assertion: dict[str, Any], variables: dict[str, Any], draft: Draft) -> Iterator[Any]:
-        kind, value = assertion.get("type", ""), assertion.get("value")
-        is_plain = all(key in _HARMLESS_IN_AN_ASSERTION for key in assertion) and assertion.get("weight") != 0
-        if kind == "assert-set" and assertion.keys() <= {"type", "assert", "metric"}:
-            for inner in assertion["assert"]:
-                yield from self._assertion(inner, variables, draft)
+    def _assertion(self, assertion: Any, values: dict[str, Any], draft: Draft) -> Iterator[Any]:
+        if not isinstance(assertion, dict) or "type" not in assertion:
+            draft.untranslated.append(as_text(assertion))
             return
-        try:
-            if not is_plain:
-                raise NoTwinError
-            if (pattern := translate(kind, self._value(value, variables), draft)) is not None:
-                yield pattern
-        except NoTwinError:
-            draft.untranslated.append(f"{kind}: {as_text(value)}" if is_plain else as_text(assertion))
+        kind, value = assertion["type"], assertion.get("value")
+        read = ("type", "assert" if kind == "assert-set" else "value")
+        if self._unknown(assertion, read, _IDLE_IN_AN_ASSERTION, "assert.") or assertion.get("weight") == 0:
+            draft.untranslated.append(as_text({key: one for key, one in assertion.items() if key != "description"}))
+        elif kind == "assert-set":
+            for inner in as_list(assertion["assert"]):
+                yield from self._assertion(inner, values, draft)
+        else:
+            try:
+                if (pattern := translate(kind, self._value(value, values), draft)) is not None:
+                    yield pattern
+            except NoTwinError:
+                draft.untranslated.append(kind if value is None else f"{kind}: {as_text(value)}")
 
-    def _value(self, value: Any, variables: dict[str, Any]) -> Any:
+    def _value(self, value: Any, values: dict[str, Any]) -> Any:
         if isinstance(value, list):
-            return [self._value(item, variables) if isinstance(item, str) else item for item in value]
-        if not isinstance(value, str) or not value.startswith((FILE, "package:")):
-            return _rendered(value, variables) if isinstance(value, str) else value
+            return [self._value(item, values) if isinstance(item, str) else item for item in value]
+        if not isinstance(value, str) or not value.startswith(LOADED):
+            return rendered(value, values) if isinstance(value, str) else value
         path = self.folder / value.removeprefix(FILE)
-        if extension(path) not in (".txt", *DATA_FILES):
+        if extension(path) == ".txt":
+            return read_text(path).strip()
+        if extension(path) not in DATA_FILES:
             raise NoTwinError
-        return read_text(path).strip() if extension(path) == ".txt" else read_document(path, Problems()).data
+        return read_document(path, self.conversion.problems).data
+
+
+def _transforms(providers: list[Any]) -> list[str]:
+    """A provider is a name, its settings, or a mapping from its name to its settings."""
+    mappings = [provider for provider in providers if isinstance(provider, dict)]
+    mappings += [inner for one in mappings if "id" not in one for inner in one.values() if isinstance(inner, dict)]
+    return [as_text(one["transform"]) for one in mappings if one.get("transform")]
 
 
 def _joined(default: Test, test: Test) -> Test:
-    joined = (
-        default
-        | test
-        | {key: (default.get(key) or {}) | (test.get(key) or {}) for key in ("vars", "options", "metadata")}
-    )
-    inherited = [] if joined["options"].get("disableDefaultAsserts") else default.get("assert") or []
-    return joined | {"assert": [*inherited, *(test.get("assert") or ())]}
-
-
-def _rendered(template: str, variables: dict[str, Any]) -> str:
-    """Only plain `{{name}}` is filled in. No template is ever run."""
-    names = _VARIABLE.findall(template)
-    is_plain = all(isinstance(variables.get(name), str | int) for name in names)
-    text = _VARIABLE.sub(lambda found: as_text(variables[found[1]]), template) if is_plain else template
-    if re.search(r"\{[{%#]", text):
-        raise NoTwinError
-    return text
+    merged = {key: (default.get(key) or {}) | (test.get(key) or {}) for key in ("vars", "options", "metadata")}
+    return default | test | merged | {"assert": [*default.get("assert", ()), *test.get("assert", ())]}

@@ -1,29 +1,32 @@
-"""Finding a promptfoo config's tests, through its files, its references and its tables."""
+"""Finding a promptfoo config's tests, through its files and its references."""
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from truebar import limits
-from truebar.errors import MissingColumnError, Problems, TruebarError
-from truebar.files.documents import JSON_LINES, read_document
-from truebar.files.tables import TABLES, read_table, refuse_unnamed
+from truebar.converters.base import Conversion, as_list
+from truebar.converters.promptfoo_tables import tests_in_table
+from truebar.errors import Problems, TruebarError
+from truebar.files.documents import JSON_LINES, Document, read_document
+from truebar.files.tables import TABLES
 from truebar.files.text import display_path, extension
+from truebar.values import KeyPath
 
-Test = dict[str, Any]
 FILE = "file://"
 DATA_FILES = (".yaml", ".yml", ".json", *JSON_LINES)
+_DEEPEST_FILE = 10
 
-# A cell that starts with one of these, or with a hyphenated word, names a kind of assertion. Any other means "equals".
-_KINDS = re.compile(
-    r"(?P<kind>(?:[a-z]+-)+[a-z0-9]+(?=[:(])|(?:not-)?(?:is-[a-z-]+|contains-(?:json|html|sql|xml)|equals|i?contains|regex"
-    r"|javascript|fn|eval|python|ruby|grade|similar|levenshtein|latency|cost|perplexity|webhook|factuality|classifier"
-    r"|moderation|bleu|gleu|meteor|guardrails|file|pi|trajectory|(?:answer|conversation)-relevance|context-[a-z]+"
-    r"|tool-call-f1|perplexity-score))(?P<limit>\([\d.]+\))?(?::(?P<value>.*))?",
-    re.DOTALL,
-)
+
+class Entry(NamedTuple):
+    """A test, with the file that holds it and its place there."""
+
+    test: dict[str, Any]
+    document: Document
+    place: KeyPath
 
 
 def files_named(name: str, folder: Path) -> list[Path]:
@@ -32,73 +35,98 @@ def files_named(name: str, folder: Path) -> list[Path]:
     return found or [folder / name]  # reading it gives the message
 
 
-def read_data(path: Path, problems: Problems) -> Any:
-    data = read_document(path, problems).data
-    return _without_references(data, data, path, 0)
+def data_in_files(value: Any, folder: Path, problems: Problems) -> list[Any]:
+    """A list in which each `file://` of data is replaced by what it holds."""
+    found = []
+    for item in as_list(value):
+        if not (isinstance(item, str) and item.startswith(FILE) and extension(Path(item)) in DATA_FILES):
+            found.append(item)
+            continue
+        for path in files_named(item, folder):
+            found += as_list(read_document(path, problems).data)
+    return found
 
 
-def _without_references(value: Any, whole: Any, path: Path, depth: int) -> Any:
+def without_references(value: Any, whole: Any, path: Path, problems: Problems, depth: int = 0) -> Any:
+    """`value`, which is a part of the `whole` file, with each `$ref` written out."""
     if depth > limits.NESTING:
         raise TruebarError(f"{display_path(path)}: a `$ref` leads back to itself. Write that part out.")
+    inner = partial(without_references, problems=problems, depth=depth + 1)
     if isinstance(value, list):
-        return [_without_references(item, whole, path, depth + 1) for item in value]
-    if not isinstance(value, dict):
+        return [inner(item, whole, path) for item in value]
+    if not isinstance(value, dict) or value.keys() & {"$defs", "definitions"}:  # a JSON Schema with its own
         return value
-    if isinstance(pointer := value.get("$ref"), str) and pointer.startswith("#/"):
-        target = whole
-        for step in pointer[2:].split("/"):
-            target = target[int(step)] if isinstance(target, list) else target[step]
-        others = {key: inner for key, inner in value.items() if key != "$ref"}
-        return _without_references(target | others if others else target, whole, path, depth + 1)
-    # A JSON Schema has references of its own.
-    is_schema = str(value.get("type")).endswith("-json")
-    return value if is_schema else {key: _without_references(one, whole, path, depth + 1) for key, one in value.items()}
+    others = {key: inner(one, whole, path) for key, one in value.items() if key != "$ref" or not isinstance(one, str)}
+    if len(others) == len(value):
+        return others
+    target = inner(*_referred_to(value["$ref"], whole, path, problems))
+    return target | others if others else target
 
 
-def tests_in(listed: Any, folder: Path, problems: Problems, depth: int = 0) -> Iterator[Test]:
-    """`listed` is a test, the name of a file of them, or a list of either."""
-    for entry in listed if isinstance(listed, list) else [listed]:
-        if isinstance(entry, dict) and "path" not in entry:
-            yield entry
-            continue
-        name = entry["path"] if isinstance(entry, dict) else entry
-        for path in files_named(name, folder):
-            if extension(path) in TABLES:
-                yield from tests_in_table(path, problems)
-            elif extension(path) in DATA_FILES and "://" not in name.removeprefix(FILE) and depth < 5:
-                yield from tests_in(read_data(path, problems), folder, problems, depth + 1)
-            else:
-                raise TruebarError(
-                    f"The tests in {name} are made by code or kept elsewhere, and `convert` runs and fetches nothing. "
-                    "Save them as YAML, JSON or CSV, and name that file."
-                )
-
-
-def tests_in_table(path: Path, problems: Problems) -> Iterator[Test]:
+def _referred_to(reference: str, whole: Any, path: Path, problems: Problems) -> tuple[Any, Any, Path]:
+    """The part, with its whole file and that file's path."""
+    nowhere = TruebarError(f"{display_path(path)}: `$ref: {reference}` leads to nothing here. Write that part out.")
+    name, _, pointer = reference.removeprefix(FILE).partition("#")
+    if "://" in name:
+        raise nowhere
+    if name:
+        path = path.parent / name
+        whole = read_document(path, problems).data
+    target = whole
     try:
-        table = read_table(path, ["__*"], problems)
-    except MissingColumnError:  # it has only variables
-        table = read_table(path, [], problems)
-    refuse_unnamed(table, problems)
-    for _, row in table.rows:
-        test: Test = {"vars": {}, "assert": [], "metadata": {}, "options": {}}
-        for column, cell in row.items():
-            if not column.startswith("__"):
-                test["vars"][table.headings[column]] = cell
-            elif cell.strip() and column != "__metric":
-                _add_cell(test, column, cell.strip())
-        yield test
+        for step in pointer.split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            target = target[int(key)] if isinstance(target, list) else target[key]
+    except (LookupError, TypeError, ValueError):
+        raise nowhere from None
+    return target, whole, path
 
 
-def _add_cell(test: Test, column: str, cell: str) -> None:
-    if column.startswith("__expected"):
-        found = _KINDS.fullmatch(cell)
-        kind, value = (
-            (found["kind"] + (found["limit"] or ""), (found["value"] or "").strip()) if found else ("equals", cell)
-        )
-        test["assert"].append({"type": "llm-rubric" if kind == "grade" else kind, "value": value})
-    elif column.startswith("__metadata:"):
-        listed = [part.strip().replace("\\,", ",") for part in re.split(r"(?<!\\),", cell)]
-        test["metadata"][column[11:].removesuffix("[]")] = listed if column.endswith("[]") else cell
-    else:
-        (test if column == "__description" else test["options"])[column[2:]] = cell
+class TestFinder(NamedTuple):
+    """`variables` are those that the prompts use."""
+
+    conversion: Conversion
+    variables: Collection[str]
+
+    def under(self, listed: Any, document: Document, place: KeyPath, depth: int = 0) -> Iterator[Entry]:
+        """`listed` is a test, the name of a file of them, or a list of either. It is at `place` in the document."""
+        path = Path(document.name)
+        for index, entry in enumerate(as_list(listed)):
+            at = (*place, index) if isinstance(listed, list) else place
+            with self.conversion.reading_at(document, *at):
+                entry = without_references(entry, document.data, path, self.conversion.problems)
+                if isinstance(entry, dict) and "path" not in entry:
+                    yield Entry(self._with_files_read(entry, path.parent), document, at)
+                elif isinstance(entry, list):
+                    yield from self.under(entry, document, at, depth)
+                else:
+                    yield from self._in_files(entry["path"] if isinstance(entry, dict) else entry, document, at, depth)
+
+    def _with_files_read(self, test: dict[str, Any], folder: Path) -> dict[str, Any]:
+        problems = self.conversion.problems
+        if isinstance(test.get("vars"), str | list):
+            files = [file for name in as_list(test["vars"]) for file in files_named(name, folder)]
+            test["vars"] = {key: value for file in files for key, value in read_document(file, problems).data.items()}
+        return test | {"assert": data_in_files(test["assert"], folder, problems)} if "assert" in test else test
+
+    def _in_files(self, name: str, document: Document, place: KeyPath, depth: int) -> Iterator[Entry]:
+        pattern, _, sheet = name.removeprefix(FILE).partition("#")
+        if depth > _DEEPEST_FILE:
+            raise TruebarError(f"{document.where(*place)}: {name} leads back to itself. Remove it from the list.")
+        if re.match(r"\w+://", pattern) or extension(Path(pattern)) not in (*TABLES, *DATA_FILES, "", ".*"):
+            raise TruebarError(
+                f"{document.where(*place)}: the tests in {name} are made by code or kept elsewhere, and `convert` runs "
+                "and fetches nothing. Save them as YAML, JSON or CSV, and name that file."
+            )
+        for path in files_named(pattern, Path(document.name).parent):
+            if extension(path) in TABLES:
+                yield from self.in_table(path, sheet)
+                continue
+            inner = read_document(path, self.conversion.problems)
+            if not inner.data:
+                raise TruebarError(f"{inner.name}: the file holds no test. Remove it from {document.where(*place)}.")
+            yield from self.under(inner.data, inner, (), depth + 1)
+
+    def in_table(self, path: Path, sheet: str = "") -> Iterator[Entry]:
+        for line, test in tests_in_table(path, self.conversion.problems, self.variables, sheet):
+            yield Entry(test, Document(display_path(path), None, lambda place: int(place[0])), (line,))

@@ -4,6 +4,7 @@ An expectation is strict in what it accepts, and a guard is liberal in what it c
 other.
 """
 
+import json
 import re
 import unicodedata
 from decimal import Decimal
@@ -17,7 +18,7 @@ from truebar.grading.mismatch import Mismatch, best, worst
 from truebar.grading.near_hits import Known, inside_longer_text, misspelt_key, values_in
 from truebar.grading.text import bare, folded, has_number, has_word, number_in, plain_type, readings, squeezed, texts_in
 from truebar.suite.vocabulary import OPERATORS, is_number, is_operator, plain_key
-from truebar.values import KeyPath, as_text, json_in, unfenced
+from truebar.values import KeyPath, as_text, json_in
 from truebar.wording import count
 
 
@@ -162,9 +163,7 @@ class Matcher(NamedTuple):
                 written = str(value) if isinstance(value, str) else as_text(value)
                 return self._replace(folds_text=False, exact=True).match(operand, written, path)
             case "$is_json" if value is not UNSET:
-                is_json = not isinstance(value, str) or (
-                    unfenced(value) == value.strip() and json_in(value) is not UNSET
-                )
+                is_json = not isinstance(value, str) or _is_json(value)
                 return None if is_json is operand else miss
             case "$all_of":
                 return worst([self.match(part, value, path) for part in operand])
@@ -227,6 +226,15 @@ class Matcher(NamedTuple):
         # JSON text is also searched with its escapes undone.
         texts = [value, as_text(value.data)] if type(value) is JsonText else [value]
         return any(_holds(name, operand, text, self.folds_text) for text in texts)
+
+
+def _is_json(text: str) -> bool:
+    """By JSON's grammar alone, which has no fence and no NaN, and no limit on a number."""
+    try:
+        json.loads(text, parse_int=str, parse_constant=int)  # int refuses NaN and Infinity
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _holds(name: str, operand: Any, text: str, folds: bool) -> bool:

@@ -73,6 +73,7 @@ class ConvertResult(StructResult):
     untranslated: dict[str, int]
     left_out: dict[str, int]
     needs_judge: bool
+    needs_simulator: bool
 
     @property
     def exit_code(self) -> int:
@@ -83,9 +84,11 @@ class ConvertResult(StructResult):
         screen.say(f"Wrote {count(self.cases, 'case')} to {display_path(Path(self.file))}.")
         left = [f"{clip(text, 200)} ({count(cases, 'case')})" for text, cases in self.untranslated.items()]
         screen.rows("Left as is", left, 20, "yellow")
-        screen.rows("Left out", [some(self.left_out, 12)] if self.left_out else [])
+        screen.rows("Left out", [some(self.left_out, 40)] if self.left_out else [])
         if self.needs_judge:
             screen.say("Some are graded by a judge. Add `judge: {model: ...}` to truebar.yaml.")
+        if self.needs_simulator:
+            screen.say("Some have a simulated user. Add `simulator: {model: ...}` to truebar.yaml.")
         if self.unfinished:
             advice = "Write each `untranslated` entry as a check or a criterion, or delete it."
             advice = advice if self.untranslated else "Write what each should do under `expect`."
