@@ -135,6 +135,7 @@ ROWS = [
     row("is-json", {"type": "object", "properties": {"format": {"enum": ["a"]}}}, '{"format": "a"}', '{"format": 1}'),
     row("is-json", {"type": "object", "properties": {"at": {"type": "string", "format": "date"}}}, '{"at": "x"}'),
     row("is-json", {"type": "number"}, "1", '"1"'),
+    row("is-json", {"items": {"type": "string", "pattern": r"^\d\s?$"}}, '["1\u00a0"]', '["١"]', '["1 \\n"]'),
     row("not-is-json", ORDER, "{}"),
     row("contains-json", None, FENCED),
     row("javascript", "output.length < 3", "ab"),
@@ -171,6 +172,5 @@ CELLS = [
 # docs/converting.md gives the reason for each.
 KNOWN_TO_DIFFER = [
     row("regex", "^.{2}$", "😀"),
-    row("is-json", {"properties": {"a": {"type": "string", "pattern": r"^\d$"}}}, '{"a": "١"}'),
     row("contains", "Canberra", "<think>Canberra? No.</think>Sydney"),
 ]

@@ -29,6 +29,7 @@ def with_assertions(suite, *assertions):
         ("is-json", None, " [1e999]\n", [FENCED, "NaN", "\u00a0{}"]),
         ("not-is-json", None, FENCED, ["{}"]),
         ("is-json", {"dependencies": {"a": ["b"]}}, '{"a": 1, "b": 1}', ['{"a": 1}', "words"]),
+        ("is-json", {"items": {"pattern": r"^\d\s?$"}}, '["1\u00a0"]', ['["١"]', '["1 \\n"]']),
         ("regex", r"^\d{3}$", "123", ["123\n", "١٢٣"]),
         ("regex", r"^[\w-.\s]+$", "a-b.\u00a0c", ["é", "a,b"]),
         ("regex", r"\bcaf\b.", "café", ["caf\r", "cafe"]),
@@ -66,7 +67,7 @@ def test_an_assertion_keeps_its_meaning(suite, kind, value, passes, fails):
 def test_an_assertion_with_no_twin_is_listed_and_its_case_cannot_run(suite, assertion):
     result, cases = with_assertions(suite, {"type": "contains", "value": "a"}, assertion)
     assert (result.unfinished, list(result.untranslated), len(result.untranslated)) == (1, cases[0]["untranslated"], 1)
-    assert "untranslated" in suite.make(cases).refusal()
+    assert "untranslated" in suite.make(suite.read("converted.json")).refusal()
 
 
 def test_a_set_of_assertions_needs_them_all_and_what_only_scores_is_listed(suite):

@@ -95,6 +95,12 @@ def test_variables_are_read_expanded_and_filled_in(suite, variables, given):
     assert inputs(suite, tests=[TEST | {"vars": variables}]) == given
 
 
+def test_a_file_of_code_is_read_and_never_run(suite):
+    suite.write("make.py", "raise SystemExit")
+    result, (case,) = config(suite, tests=[TEST | {"vars": {"q": "file://make.py"}}])
+    assert (case["input"], result.unfinished, "would run" in case["untranslated"][0]) == ("raise SystemExit", 1, True)
+
+
 def test_a_list_stays_whole_where_the_test_says_so(suite):
     test = TEST | {"vars": {"q": ["a", "b"]}, "options": {"disableVarExpansion": True}}
     assert inputs(suite, tests=[test]) == [["a", "b"]]

@@ -53,6 +53,16 @@ def python_regex(expression: str) -> str:
     return "".join(parts)
 
 
+def for_the_standard_library(ported: str) -> str:
+    """`re` knows fewer forms than `regex`."""
+    expression = ported.replace(r"\p{Z}", r" \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000")
+    try:
+        re.compile(expression)
+    except re.error:
+        raise NoTwinError from None
+    return expression
+
+
 def _is_wide(text: str) -> bool:
     return max(text) > "\uffff"
 

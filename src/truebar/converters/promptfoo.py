@@ -8,7 +8,7 @@ from typing import Any
 from truebar.converters.base import Conversion, Draft, all_of, as_list, is_filled
 from truebar.converters.javascript import NoTwinError
 from truebar.converters.promptfoo_assertions import translate
-from truebar.converters.promptfoo_files import DATA_FILES, FILE, Entry, TestFinder, data_in_files
+from truebar.converters.promptfoo_files import DATA_FILES, FILE, FoundTest, TestFinder, data_in_files
 from truebar.converters.promptfoo_variables import (
     LOADED,
     asked_by,
@@ -71,7 +71,7 @@ class _ConfigReader:
         others = self.conversion.the_rest(unread, bearing, idle=("targets",))
         return [f"{key}: {as_text(unread[key])}" for key in bearing] + others
 
-    def tests(self) -> Iterator[Entry]:
+    def tests(self) -> Iterator[FoundTest]:
         under, config = self.finder.under, self.config
         if not config:
             yield from under(self.document.data, self.document, ())

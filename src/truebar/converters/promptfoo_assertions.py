@@ -4,14 +4,14 @@ import re
 from typing import Any
 
 from truebar.converters.base import Draft, all_of, literal
-from truebar.converters.javascript import NoTwinError, js_text, python_regex
+from truebar.converters.javascript import NoTwinError, for_the_standard_library, js_text, python_regex
 from truebar.values import as_text, json_in
 
 _JUDGED = ("llm-rubric", "model-graded-closedqa")
 _FACTUAL = ("factuality", "model-graded-factuality")
 _FIELD = re.compile(r'[\s,]*(?:"((?:\\.|""|[^"\\])*)"\s*(?=,|$)|([^\s,"][^,]*)|$)', re.DOTALL)
-# Only promptfoo's validator checks these, and it reads a schema as draft 7.
-_ONLY_CHECKED_THERE = re.compile(r'"format":"|"nullable":true')
+# promptfoo's validator checks these in its own way, and it reads a schema as draft 7.
+_ONLY_CHECKED_THERE = re.compile(r'"format":"|"nullable":true|"patternProperties"')
 _DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 
 
@@ -28,12 +28,24 @@ def translate(kind: str, value: Any, draft: Draft) -> Any:
             or _ONLY_CHECKED_THERE.search(as_text(schema))
         ):
             raise NoTwinError
-        draft.expect.setdefault("checks", []).append({"json_schema": _DRAFT_7 | schema})
+        draft.expect.setdefault("checks", []).append({"json_schema": _DRAFT_7 | _ported(schema)})
         return {"$is_json": True}
     if kind == "equals" and isinstance(value, dict | list):
         draft.patterns.append({"$exact": literal(value)})
         return {"$is_json": True}
     return {"$not": _pattern(kind[4:], value)} if kind.startswith("not-") else _pattern(kind, value)
+
+
+def _ported(schema: Any) -> Any:
+    """With each `pattern` as Python must read it."""
+    if isinstance(schema, list):
+        return [_ported(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    ported = {key: inner if key in ("const", "enum") else _ported(inner) for key, inner in schema.items()}
+    if isinstance(pattern := schema.get("pattern"), str):
+        ported["pattern"] = for_the_standard_library(python_regex(pattern))
+    return ported
 
 
 def _pattern(kind: str, value: Any) -> Any:

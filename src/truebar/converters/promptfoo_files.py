@@ -21,7 +21,7 @@ DATA_FILES = (".yaml", ".yml", ".json", *JSON_LINES)
 _DEEPEST_FILE = 10
 
 
-class Entry(NamedTuple):
+class FoundTest(NamedTuple):
     """A test, with the file that holds it and its place there."""
 
     test: dict[str, Any]
@@ -88,7 +88,7 @@ class TestFinder(NamedTuple):
     conversion: Conversion
     variables: Collection[str]
 
-    def under(self, listed: Any, document: Document, place: KeyPath, depth: int = 0) -> Iterator[Entry]:
+    def under(self, listed: Any, document: Document, place: KeyPath, depth: int = 0) -> Iterator[FoundTest]:
         """`listed` is a test, the name of a file of them, or a list of either. It is at `place` in the document."""
         path = Path(document.name)
         for index, entry in enumerate(as_list(listed)):
@@ -96,7 +96,7 @@ class TestFinder(NamedTuple):
             with self.conversion.reading_at(document, *at):
                 entry = without_references(entry, document.data, path, self.conversion.problems)
                 if isinstance(entry, dict) and "path" not in entry:
-                    yield Entry(self._with_files_read(entry, path.parent), document, at)
+                    yield FoundTest(self._with_files_read(entry, path.parent), document, at)
                 elif isinstance(entry, list):
                     yield from self.under(entry, document, at, depth)
                 else:
@@ -109,7 +109,7 @@ class TestFinder(NamedTuple):
             test["vars"] = {key: value for file in files for key, value in read_document(file, problems).data.items()}
         return test | {"assert": data_in_files(test["assert"], folder, problems)} if "assert" in test else test
 
-    def _in_files(self, name: str, document: Document, place: KeyPath, depth: int) -> Iterator[Entry]:
+    def _in_files(self, name: str, document: Document, place: KeyPath, depth: int) -> Iterator[FoundTest]:
         pattern, _, sheet = name.removeprefix(FILE).partition("#")
         if depth > _DEEPEST_FILE:
             raise TruebarError(f"{document.where(*place)}: {name} leads back to itself. Remove it from the list.")
@@ -127,6 +127,6 @@ class TestFinder(NamedTuple):
                 raise TruebarError(f"{inner.name}: the file holds no test. Remove it from {document.where(*place)}.")
             yield from self.under(inner.data, inner, (), depth + 1)
 
-    def in_table(self, path: Path, sheet: str = "") -> Iterator[Entry]:
+    def in_table(self, path: Path, sheet: str = "") -> Iterator[FoundTest]:
         for line, test in tests_in_table(path, self.conversion.problems, self.variables, sheet):
-            yield Entry(test, Document(display_path(path), None, lambda place: int(place[0])), (line,))
+            yield FoundTest(test, Document(display_path(path), None, lambda place: int(place[0])), (line,))

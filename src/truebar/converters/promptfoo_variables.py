@@ -15,9 +15,9 @@ from truebar.files.text import extension, read_text
 from truebar.values import as_text, leaves
 
 LOADED = (FILE, "package:")
-_CODE_OR_MEDIA = re.compile(
-    r"\.([cm]?[jt]s|py|pdf|png|jpe?g|gif|webp|bmp|svg|avif|heic|heif|mp[34]|m4[av]|wav|webm|mov|avi|wmv|mkv|ogg|flac"
-    r"|aac|wma|aiff|opus)(:\w+)?$",
+_CODE = re.compile(r"\.([cm]?[jt]s|py)(:\w+)?$", re.IGNORECASE)
+_MEDIA = re.compile(
+    r"\.(pdf|png|jpe?g|gif|webp|bmp|svg|avif|hei[cf]|mp[34]|m4[av]|wav|webm|mov|avi|wm[av]|mkv|ogg|flac|aac|aiff|opus)$",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -37,7 +37,7 @@ def asked_by(prompts: Any, folder: Path) -> set[str] | None:
     names: set[str] = set()
     for prompt in list(prompts) if isinstance(prompts, dict) else as_list(prompts):
         text = prompt.get("raw") or prompt.get("id") if isinstance(prompt, dict) else prompt
-        if isinstance(text, str) and re.fullmatch(r"[^\s{]{1,250}", text) and not _CODE_OR_MEDIA.search(text):
+        if isinstance(text, str) and re.fullmatch(r"[^\s{]{1,250}", text) and not _CODE.search(text):
             text = [read_text(file) for file in files_named(text, folder) if file.is_file()]
         if not (used := names_in_templates(text)):
             return None
@@ -86,8 +86,10 @@ def _loaded(name: str, value: Any, folder: Path, draft: Draft, problems: Problem
             draft.untranslated.append(f"vars.{name} names a file inside a list or a mapping")
         return value
     path = folder / value.removeprefix(FILE)
-    if _CODE_OR_MEDIA.search(value) or not value.startswith(FILE):
-        draft.untranslated.append(f"vars.{name}: {path.name} is run or decoded by promptfoo")
+    if _CODE.search(value) and path.is_file():  # it may as well be code for the agent to read
+        draft.untranslated.append(f"vars.{name}: promptfoo would run {path.name}, and the input has its text")
+    elif _CODE.search(value) or _MEDIA.search(value) or not value.startswith(FILE):
+        draft.untranslated.append(f"vars.{name}: promptfoo would load {path.name}, and the input has only its name")
         return path.name
     is_yaml = extension(path) in (".yaml", ".yml")
     return as_text(read_document(path, problems).data) if is_yaml else read_text(path).strip()
