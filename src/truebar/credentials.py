@@ -1,4 +1,4 @@
-"""Telling a secret from an ordinary value: by a variable's name, a field's name, or the text around it."""
+"""Telling a secret from an ordinary value: by its name, its shape, or the text around it."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,33 @@ _SECRET_FIELD = re.compile(r"(^|[_.-])(key|apikey|token|secret|password|signatur
 _SAYS_WHERE_TO_GO_ON = re.compile(r"page|next|cursor|continu|idempoten", re.IGNORECASE)
 # Hiding a placeholder such as "none" or "postgres" would mangle ordinary text and protect nothing.
 _PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,11}|\[secret.*|[$<{*].*", re.DOTALL)
-_WORDS = re.compile(r"[A-Z]?[a-z]{1,14}([ _.:/-][A-Z]?[a-z]{1,14}|[A-Z][a-z]{2,14}){0,3}|[A-Z]{1,12}(_[A-Z]{1,12})*")
+_WORDS = re.compile(
+    r"[A-Z]?[a-z]{1,14}([ _.:/-][A-Z]?[a-z]{1,14}|[A-Z][a-z]{2,14}){0,3}([_./-]v\d{1,3})?|[A-Z]{1,12}(_[A-Z]{1,12})*"
+)
+_NAMES_NO_SETTING = re.compile(
+    r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|(API|ACCESS|PRIVATE|SECRET)_?KEY|(API|ACCESS|AUTH|REFRESH)_TOKEN)$", re.I
+)
+
+# Secrets that show by their shape. Each choice has one group, which is the part to hide.
+_RANDOM = r"(?=[\w-]{0,200}[A-Z\d])[\w-]{16,2000}"
+_START = r"(?:(?<![\w-])|(?<=\\[nt]))"  # in JSON, a line break ends in a letter
+_KEY = (
+    rf"{_START}((?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|gsk_|AIza|ya29\.){_RANDOM}"
+    r"|sk-(?=[\w-]{0,200}[A-Za-z\d]{16})[\w-]{20,2000}|(?:hf|npm)_[A-Za-z\d]{30,}|A[KS]IA[A-Z\d]{16}\b"
+    r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})"
+    rf"|{_START}(?:[Bb]earer|Basic|Token) "
+    r"((?=[\w.~+/-]{0,200}(?:\d|[a-z][A-Z]))[\w.~+/-]{16,2000}=*)"
+)
+_ONLY_FOR_SIGNING_IN = (
+    r"https?://([A-Za-z\d]{16,})@[\w.:-]+/\d+$"  # a Sentry DSN
+    r"|https://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----\s*([^-]{20,}?)\s*-----END [A-Z ]*-----"
+)
+_SECRET_VALUE = re.compile(f"{_KEY}|{_ONLY_FOR_SIGNING_IN}")
+_IN_VARIABLE = re.compile(rf"{_SECRET_VALUE.pattern}|://((?=[a-z_-]*[A-Z\d])[\w-]{{16,}})@")
+# All that is stored is searched for these, so they are only the commonest.
+_KEY_HINTS = {b"sk-": 0, b"k_live_": 1, b"ghp_": 0, b"xox": 0, b"Bearer ": 0}  # and how far into the key each stands
+_KEY_IN_DATA = re.compile(_KEY.encode())
 
 # As they stand in JSON, in a connection string or in an address. A quick search for the hints comes first.
 _HINTS = (b"passw", b"pwd=", b"secret=", b"token=", b"key=", b"signature=")
@@ -35,11 +61,26 @@ def is_placeholder(value: str) -> bool:
 
 def is_secret_variable(name: str, value: str) -> bool:
     """`PARTITION_KEY=customer_id` and `MAX_TOKENS=900` are settings."""
+    if _SECRET_VALUE.fullmatch(value.strip()):
+        return True
     if not _SECRET_NAME.search(name) or _NAMES_A_PLACE.search(name):
         return False
     if re.fullmatch(r"[\d.]{1,7}|true|false", value, re.IGNORECASE):
         return False
     return bool(_SURELY_SECRET.search(name)) or not _WORDS.fullmatch(value)
+
+
+def is_surely_secret(name: str, value: str) -> bool:
+    """`PROMPT_KEY=2f9c1e7a` only looks like one."""
+    is_named_so = bool(_NAMES_NO_SETTING.search(name)) and is_secret_variable(name, value)
+    return is_named_so or bool(_SECRET_VALUE.fullmatch(value.strip()))
+
+
+def credentials_in_variable(value: str) -> list[str]:
+    """The secrets inside a value, whatever its name."""
+    shaped = (found[found.lastindex or 0] for found in _IN_VARIABLE.finditer(value.strip()))
+    labelled = (secret for _, secret in credentials_in(value.encode(errors="replace")))
+    return list(dict.fromkeys([*labelled, *shaped]))
 
 
 @lru_cache(1000)
@@ -54,9 +95,15 @@ def is_credential(field: str, value: str) -> bool:
 
 
 def credentials_in(data: bytes) -> Iterator[tuple[str, str]]:
-    """The name and the value of each password in an address, and of each value that is labelled as a secret."""
+    """The name and the value of each password in an address, each well-known key, and each value labelled a secret."""
     for found in _IN_URL.finditer(data) if b"@" in data else ():
         yield "password", found[1].decode(errors="replace")
+    for hint, offset in _KEY_HINTS.items():
+        at = data.find(hint)
+        while at >= 0:
+            if key := _KEY_IN_DATA.match(data, max(at - offset, 0)):
+                yield "key", key[key.lastindex or 0].decode()
+            at = data.find(hint, at + len(hint))
     lower = data.translate(_AS_HINTS)
     for hint in _HINTS:
         at = lower.find(hint)

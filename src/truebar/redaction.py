@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 import msgspec
 
-from truebar.credentials import credentials_in, is_placeholder, is_secret_variable
+from truebar.credentials import credentials_in, credentials_in_variable, is_placeholder, is_secret_variable
 from truebar.types import VERBATIM
 
 T = TypeVar("T")
@@ -29,13 +29,11 @@ def _spellings(secret: str) -> set[str]:
 
 def _secrets_among(variables: Iterable[tuple[str, str]], declared: set[str]) -> Iterator[tuple[str, str]]:
     for name, value in variables:
-        text = value.strip().encode(errors="replace")
-        if name in declared or is_secret_variable(name, value):
-            secret = text.decode().removeprefix("Bearer ")
-        else:
-            secret = next(credentials_in(text), ("", ""))[1] if b"=" in text or b"@" in text else ""
-        if not is_placeholder(secret):
-            yield name, secret
+        text = value.strip().encode(errors="replace").decode()
+        whole = [text.removeprefix("Bearer ")] if name in declared or is_secret_variable(name, value) else []
+        for number, secret in enumerate(dict.fromkeys([*whole, *credentials_in_variable(text)]), 1):
+            if not is_placeholder(secret):
+                yield (name if number == 1 else f"{name}_part{number}"), secret
 
 
 class _Secrets:

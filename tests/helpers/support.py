@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 TRUEBAR = [sys.executable, "-m", "truebar"]
 SHIP, BLOCK, WRONG_CALL, HOLD = 0, 1, 2, 3
 COVERED = {"coverage": {"not_tested": ["much"]}}
+OK_CASE = {"expect": {"output": "ok"}}
 REVIEW = ["--by", "ana", "--reviewer", "ben", "--reason", "It is meant."]
 # For an agent whose luck a test decides. The file is outside the suite, so it is no part of the agent.
 LUCK = """
@@ -78,6 +79,19 @@ class Done(NamedTuple):
 
 def codes(report):
     return [reason["code"] for reason in (report.data if isinstance(report, Done) else report)["reasons"]]
+
+
+def released(suite):
+    """Freeze, run and sign, in this process."""
+    truebar.freeze(suite=suite.path)
+    assert suite.run()
+    assert truebar.sign(by="owner", suite=suite.path)
+    assert changed_since_signing(suite) == []
+    return suite
+
+
+def changed_since_signing(suite):
+    return truebar.status(suite.path).changed
 
 
 def wait_until(condition, seconds=30):

@@ -3,7 +3,7 @@
 import gzip
 
 import pytest
-from support import BLOCK, COVERED, SHIP, TOOLS, codes
+from support import BLOCK, COVERED, SHIP, TOOLS, changed_since_signing, codes, released
 
 SECRET = "Zq7-hunter2-91x"
 OK = {"expect": {"output": "ok"}}
@@ -41,6 +41,55 @@ def test_a_secret_that_reaches_a_tool_is_in_no_page_and_no_record(suite, backend
         printed += done.text
     assert (SECRET in printed, SECRET.encode() in everything_in(suite)) == (False, False)
     assert "[secret:" in suite.cli("report", "--case", "a").text
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "sk_live_{}",
+        "Bearer {}",
+        "Basic {}==",
+        "https://{}@o1.ingest.example/1",
+        "ghp_{}",
+        "xoxb-1-{}",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}",
+        "https://hooks.slack.com/services/T1/B1/{}",
+    ],
+)
+def test_a_secret_is_known_by_its_value_under_any_name(suite, monkeypatch, shape):
+    token = "Ee12" * 6
+    monkeypatch.setenv("SHOP_SK", shape.format(token))
+    agent = "import os\ndef agent(text): return os.environ['SHOP_SK']"
+    released(suite.make({"expect": {"output": {"$contains": "e"}}}, agent, **COVERED))
+    assert token.encode() not in everything_in(suite)
+    monkeypatch.setenv("SHOP_SK", shape.format("Ff34" * 6))
+    assert changed_since_signing(suite) == []
+    monkeypatch.delenv("SHOP_SK")
+    assert changed_since_signing(suite) == []
+
+
+def test_the_rest_of_a_value_that_holds_secrets_still_counts(suite, monkeypatch):
+    def route(model, token):
+        monkeypatch.setenv("ROUTE", f"{model} sk-{token * 6} https://{token * 5}@llm.example/v1")
+
+    route("small", "Gg56")
+    agent = "import os\ndef agent(text): return os.environ['ROUTE']"
+    released(suite.make({"expect": {"output": {"$contains": "small"}}}, agent, **COVERED))
+    assert b"Gg56" not in everything_in(suite)
+    route("small", "Hh78")
+    assert changed_since_signing(suite) == []
+    route("large", "Gg56")
+    assert changed_since_signing(suite) == ["the agent: $ROUTE"]
+
+
+def test_a_key_from_no_variable_is_hidden_and_text_that_is_like_one_is_not(suite):
+    ordinary = "task-0123456789abcdef01234567, Bearer authentication_is_required, sk-learn-is-a-python-library"
+    suite.make(
+        {"expect": {"output": {"$contains": "sk_"}}},
+        f"def agent(_): return chr(10) + 'sk_live_' + 'Jj90' * 6 + ' {ordinary}'",
+    )
+    assert suite.run()
+    assert suite.trials()[0]["attempt"]["output"] == f"\n[secret:key] {ordinary}"
 
 
 @pytest.mark.parametrize(

@@ -139,11 +139,13 @@ def on_todays_cases(past: Past, cases: Iterable[Case], graders: Mapping[str, str
     return found
 
 
+def seen_of(one: PastFailure, case: Case) -> str:
+    message = HELD_OUT if case.holdout else one.failure.message
+    return f"{case.id}, in trial {one.failure.trial} of run {one.run}: {message}"
+
+
 def _open(one: PastFailure, case: Case, key: str) -> OpenFailure:
-    failure = one.failure
-    message = HELD_OUT if case.holdout else failure.message
-    seen = f"{case.id}, in trial {failure.trial} of run {one.run}: {message}"
-    return OpenFailure(case.id, key, one.run, seen, failure.never_ship)
+    return OpenFailure(case.id, key, one.run, seen_of(one, case), one.failure.never_ship)
 
 
 def is_clean(one: CaseTally) -> bool:

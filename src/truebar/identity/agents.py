@@ -10,20 +10,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from truebar.identity.changes import NOT_SET
 from truebar.identity.imports import is_users, with_imports
+from truebar.identity.manifests import DEPENDENCIES, SETTINGS, is_dependency_file, part_of
 from truebar.identity.objects import object_fingerprint, object_sources
 from truebar.identity.sources import source_of_function
-from truebar.identity.variables import is_dotenv
+from truebar.identity.spellings import variables_spelt_in
+from truebar.identity.variables import dotenvs_in, is_dotenv
 from truebar.identity.workspace import Workspace
 from truebar.identity.worktree import walk
 from truebar.types import AgentSettings, AgentSpec, AgentVersion
 from truebar.values import as_data, digest
 
 _MOST_FILES_NAMED = 500
-_DEPENDENCY_FILE = re.compile(
-    r"pyproject\.toml|setup\.cfg|(requirements|constraints)[\w.-]*\.(txt|in)|(uv|poetry|pdm|Pipfile|yarn|bun)\.lock"
-    r"|Pipfile|pylock\.toml|environment\.ya?ml|package(-lock)?\.json|pnpm-lock\.yaml"
-)
+_ON_THIS_MACHINE = re.compile(r"//(localhost|127\.0\.0\.1|\[::1\])")
 
 
 class AgentOnDisk:
@@ -34,59 +34,88 @@ class AgentOnDisk:
     ) -> None:
         self.workspace, self.name, self.settings = workspace, name, settings
         self.sources, self.is_opaque = list(sources), is_opaque
+        self.runs_here = False
 
     @classmethod
     def of(cls, workspace: Workspace, spec: AgentSpec, also: Iterable[Path] = ()) -> "AgentOnDisk":
         is_opaque = isinstance(spec, AgentSettings) and not spec.model
         sources = [*agent_sources(workspace.folder, spec), *also]
-        return cls(workspace, *_name_and_settings(spec), sources, is_opaque=is_opaque)
+        agent = cls(workspace, *_name_and_settings(spec), sources, is_opaque=is_opaque)
+        agent.runs_here = not (isinstance(spec, AgentSettings) and spec.http and not _ON_THIS_MACHINE.search(spec.http))
+        return agent
 
     @cached_property
     def code(self) -> set[Path]:
         return _with_their_imports(self.sources, self.workspace.folder)
 
     @cached_property
+    def _own_code(self) -> list[Path]:
+        return [file for file in self.code if is_users(str(file)) or file in self.sources]
+
+    @cached_property
+    def _folders(self) -> set[Path]:
+        """Those of the project that hold the suite or the agent."""
+        parents = (parent for file in (self.workspace.suite_file, *self.sources) for parent in file.parents)
+        return {folder for folder in parents if folder.is_relative_to(self.workspace.root)}
+
+    @cached_property
     def _known_beforehand(self) -> list[str]:
         workspace = self.workspace
-        folders = {parent for file in (workspace.suite_file, *self.sources) for parent in file.parents}
-        listed = (
-            folder / name
-            for folder in folders
-            if folder.is_relative_to(workspace.root)
-            for name in os.listdir(folder)
-            if _DEPENDENCY_FILE.fullmatch(name)
-        )
-        own = (file for file in self.code if is_users(str(file)) or file in self.sources)
-        return [*map(workspace.name_of, (*own, *listed)), *workspace.watched()]
+        listed = (folder / name for folder in self._folders for name in os.listdir(folder) if is_dependency_file(name))
+        dependencies = (part_of(workspace.name_of(file), DEPENDENCIES) for file in listed)
+        return [*map(workspace.name_of, self._own_code), *dependencies, *workspace.watched()]
+
+    @cached_property
+    def _unseen_variables(self) -> list[str]:
+        """What an opaque agent may read: the variables that its source spells, and the project's .env files."""
+        workspace = self.workspace
+        if not self.runs_here:
+            return list(filter(is_dotenv, workspace.tracked))
+        folders = {os.path.normpath(workspace.folder / name) for name in set(map(os.path.dirname, workspace.tracked))}
+        dotenvs = map(workspace.name_of, dotenvs_in({*folders, *self._folders}))
+        return [*dotenvs, *(name for file in self._own_code for name in variables_spelt_in(file))]
 
     def version(self, seen: Iterable[str] = ()) -> AgentVersion:
         """With the dependencies that a run has `seen`."""
-        files = self.workspace.hashes([*self._known_beforehand, *seen])
+        files = self.workspace.hashes(self._names(seen, self.is_opaque))
         if not self.is_opaque:
             return AgentVersion(self.name, self._fingerprint(files), self.settings, files, sight="inside")
         files = self._around({}) | files
         version = AgentVersion(self.name, self._fingerprint(files), self.settings, files, sight="outside")
         return replace(version, untracked=self._untracked)
 
+    def _names(self, seen: Iterable[str], is_opaque: bool) -> list[str]:
+        return [*self._known_beforehand, *seen, *(self._unseen_variables if is_opaque else ())]
+
     @cached_property
     def _untracked(self) -> dict[str, str]:
         counted = set(self.workspace.tracked)
-        return self.workspace.hashes([name for name in self.workspace.untracked() if name not in counted][:200])
+        return self._of_files([name for name in self.workspace.untracked() if name not in counted][:200])
+
+    def _of_files(self, names: Iterable[str]) -> dict[str, str]:
+        return self.workspace.hashes(part_of(name, SETTINGS) for name in names if not is_dotenv(name))
 
     def changes_since(self, old: AgentVersion) -> list[str]:
         """What the old version depended on and is no longer so."""
         if old.settings != self.settings:
             return ["its settings" if old.name == self.name else f"{old.name} → {self.name}"]
+        changed = self.changed_names(old)
+        unset = self.workspace.unset(self._names(old.files, old.sight == "outside")) if changed else ()
+        return [name + NOT_SET if name in unset else name for name in changed]
+
+    def changed_names(self, old: AgentVersion) -> list[str]:
         now = self._around(old.untracked) if old.sight == "outside" else {}
-        now |= self.workspace.hashes([*self._known_beforehand, *old.files])
+        now |= self.workspace.hashes(self._names(old.files, old.sight == "outside"))
         names = filter(self.workspace.is_watched, now.keys() | old.files.keys())
-        return sorted(name for name in names if now.get(name, "") != old.files.get(name, ""))
+        changed = sorted(name for name in names if now.get(name, "") != old.files.get(name, ""))
+        # A pattern changes only with a variable, which says more.
+        return [name for name in changed if not (name[0] == "$" and "*" in name)]
 
     def is_still(self, old: AgentVersion) -> bool:
         return not (old.imported or self.changes_since(old))
 
     def _around(self, untracked_before: dict[str, str]) -> dict[str, str]:
-        files = self.workspace.hashes(self.workspace.tracked)
+        files = self._of_files(self.workspace.tracked)
         return _by_folder({name: now for name, now in files.items() if now and untracked_before.get(name) != now})
 
     def _fingerprint(self, files: dict[str, str]) -> str:
@@ -117,6 +146,7 @@ def agent_sources(folder: Path, spec: AgentSpec) -> list[Path]:
         program, *arguments = spec.command or [""]
         # A command's program is the machine's, unless it lives in the suite's folder.
         own_program = None if os.path.isabs(program) else program
+        arguments += filter(is_dotenv, [word.partition("=")[2] for word in arguments])  # --env-file=prod.env
         named = [spec.prompt, own_program, *arguments, source_of_function(folder, spec.model)]
     else:
         named = list(object_sources(spec))

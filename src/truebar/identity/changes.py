@@ -3,6 +3,7 @@
 from truebar.types import AgentVersion
 from truebar.wording import some
 
+NOT_SET = " (not set here)"
 WATCH_HINT = "What does not shape the agent can be listed under `unwatch:`."
 
 

@@ -52,7 +52,7 @@ def with_imports(
 
 def late_imports(path: Path) -> set[str]:
     """The top-level names that the file imports inside its functions."""
-    functions = (node for node in _nodes(path) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    functions = (node for node in nodes_of(path) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
     names: list[str] = []
     for node in (node for function in functions for node in ast.walk(function)):
         if isinstance(node, ast.Import):
@@ -62,7 +62,7 @@ def late_imports(path: Path) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
-def _nodes(path: Path) -> Iterable[ast.AST]:
+def nodes_of(path: Path) -> Iterable[ast.AST]:
     try:
         return ast.walk(ast.parse(path.read_bytes()))
     except (SyntaxError, ValueError, OSError):
@@ -70,7 +70,7 @@ def _nodes(path: Path) -> Iterable[ast.AST]:
 
 
 def _imports(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
-    for node in _nodes(path):
+    for node in nodes_of(path):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
                 yield from files_imported_by(node, alias, path, roots)

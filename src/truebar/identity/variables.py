@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from truebar import redaction
-from truebar.credentials import credentials_in
+from truebar.credentials import credentials_in_variable
 from truebar.errors import TruebarError
 from truebar.identity.worktree import relative_name
 
@@ -16,6 +17,8 @@ _OF_THE_MACHINE = re.compile(
     re.IGNORECASE,
 )
 _DOTENV = re.compile(r"\.env(\.[\w.-]+)?|[\w.-]+\.env")
+# Its values are not in force, and must not stand in for those that are.
+_TEMPLATE = re.compile(r"\b(example|sample|template|dist)\b")
 
 
 def is_of_the_machine(variable: str) -> bool:
@@ -23,7 +26,13 @@ def is_of_the_machine(variable: str) -> bool:
 
 
 def is_dotenv(file: str) -> bool:
-    return bool(_DOTENV.fullmatch(os.path.basename(file)))
+    name = os.path.basename(file)
+    return bool(_DOTENV.fullmatch(name)) and not _TEMPLATE.search(name)
+
+
+def dotenvs_in(folders: Iterable[str | Path]) -> Iterator[str]:
+    for folder in filter(os.path.isdir, folders):
+        yield from (os.path.join(folder, name) for name in os.listdir(folder) if is_dotenv(name))
 
 
 def read_dotenv(file: Path) -> dict[str, str]:
@@ -38,11 +47,11 @@ def read_dotenv(file: Path) -> dict[str, str]:
     return variables
 
 
-def comparable(variable: str, value: str, root: Path) -> str:
+def comparable(variable: str, value: str, root: Path, is_setting: bool = False) -> str:
     """The value without what differs from one machine to the next: a secret, a place on disk, a port on loopback."""
-    if redaction.is_secret(variable, value):
+    if not is_setting and redaction.is_secret(variable, value):
         return ""
-    for _, secret in credentials_in(value.encode(errors="replace")):
+    for secret in credentials_in_variable(value):
         value = value.replace(secret, "")
     if os.path.isabs(value):
         return relative_name(value, root) if Path(value).is_relative_to(root) else os.path.basename(value)

@@ -2,20 +2,21 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from truebar.credentials import is_surely_secret
 from truebar.errors import TruebarError
 from truebar.identity.git import listed_files, repository_of
 from truebar.identity.imports import project_root
-from truebar.identity.variables import comparable, is_dotenv, read_dotenv
+from truebar.identity.manifests import file_hash, file_of
+from truebar.identity.variables import comparable, is_dotenv, is_of_the_machine, read_dotenv
 from truebar.identity.worktree import (
     RECORD,
     STORE_FOLDER,
     SUITE_FILE,
-    content_hash,
     is_cache,
     relative_name,
     tracked_files,
@@ -24,13 +25,14 @@ from truebar.identity.worktree import (
 from truebar.values import digest, storable
 
 WRITTEN = f"{STORE_FOLDER}/written.txt"
-_SETS_VARIABLES = "variables"
+# After a folder's name: the agent makes it, so it is no part of the listing that it stands in.
+MADE = "#made"
 
 
 class Workspace:
     """`set_files` are the files and folders of the set.
 
-    `environment` is as it was before any of the suite's code ran.
+    `environment` is as it was before any of the suite's code ran. `where` gives the file and line of a key.
     """
 
     def __init__(
@@ -40,10 +42,14 @@ class Workspace:
         watch: Iterable[str],
         unwatch: Iterable[str],
         environment: Mapping[str, str],
+        where: Callable[..., str],
     ) -> None:
         self.suite_file, self.folder, self.environment = suite_file, suite_file.parent, environment
         self.set_files, self._watch, self._unwatch = tuple(set_files), tuple(watch), tuple(unwatch)
+        self._where = where
+        self._watched_variables = [pattern[1:].strip("{}") for pattern in self._watch if pattern.startswith("$")]
         self._hashes: dict[str, str] = {}
+        self._listings: dict[str, list[str]] = {}
         self._dotenvs: dict[str, dict[str, str]] = {}
 
     @cached_property
@@ -57,55 +63,96 @@ class Workspace:
     def is_watched(self, name: str) -> bool:
         if name.startswith(f"{RECORD}/") or is_cache(name):
             return False
+        name = file_of(name)
         patterns = (pattern.removeprefix("./").rstrip("/") for pattern in self._unwatch)
         return not any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*") for pattern in patterns)
 
     def hashes(self, names: Iterable[str]) -> dict[str, str]:
-        """A .env file stands for its variables, so that neither a secret in it nor its absence in CI is a change."""
+        """A .env file stands for its variables, so that neither a secret in it nor its absence in CI is a change.
+
+        A pattern such as `$SHOP_*` brings the variables that it matches.
+        """
         names = sorted(name for name in names if self.is_watched(name) and name[-1] != "/")  # that is a whole folder
-        dotenvs = [self._dotenv(name) for name in names if name[0] != "$" and is_dotenv(name)]
+        dotenvs = self._dotenvs_among(names)
         names += filter(self.is_watched, (f"${variable}" for variables in dotenvs for variable in variables))
-        return {name: self._variable(name[1:], dotenvs) if name[0] == "$" else self._file(name) for name in names}
+        made = {name.removesuffix(MADE) for name in names if name.endswith(MADE)}
+        hashes = {}
+        for name in names:
+            if name[0] == "$" and "*" in name:
+                matched = self._matching(name[1:], dotenvs)
+                hashes |= {name: digest(matched)[:12] if matched else ""} | matched
+            elif name[0] == "$":
+                hashes[name] = self._variable(name[1:], dotenvs)
+            elif name == "*" or name.endswith("/*"):
+                hashes[name] = digest([entry for entry in self._listing(name[:-1]) if entry not in made])[:12]
+            else:
+                hashes[name] = self._file(name)
+        return hashes
+
+    def unset(self, names: Iterable[str]) -> set[str]:
+        """The variables among the names that neither the environment nor a .env file among them sets."""
+        names = list(names)
+        known = set(self.environment).union(*self._dotenvs_among(names))
+        return {name for name in names if name[0] == "$" and name[1:] not in known}
 
     def changed(self, dependencies: Mapping[str, str]) -> list[str]:
         now = self.hashes(dependencies)
         return sorted(name for name in now if now[name] != dependencies.get(name, ""))
 
-    def _dotenv(self, name: str) -> dict[str, str]:
-        if name not in self._dotenvs:
-            self._dotenvs[name] = read_dotenv(self.folder / name)
-        return self._dotenvs[name]
+    def _dotenvs_among(self, names: list[str]) -> list[dict[str, str]]:
+        files = [name for name in names if name[0] != "$" and is_dotenv(name)]
+        for name in files:
+            if name not in self._dotenvs:
+                self._dotenvs[name] = read_dotenv(self.folder / name)
+        return [self._dotenvs[name] for name in files]
+
+    def _matching(self, pattern: str, dotenvs: list[dict[str, str]]) -> dict[str, str]:
+        known = sorted(set(self.environment).union(*dotenvs))
+        matched = (one for one in known if fnmatchcase(one.upper(), pattern.upper()) and not is_of_the_machine(one))
+        hashes = {storable(f"${one}"): self._variable(one, dotenvs) for one in matched if self.is_watched(f"${one}")}
+        return {name: content for name, content in hashes.items() if content}
 
     def _variable(self, variable: str, dotenvs: list[dict[str, str]]) -> str:
         values = {source[variable] for source in (self.environment, *dotenvs) if variable in source}
-        shaping = {storable(comparable(variable, value, self.root)) for value in values} - {""}
+        is_setting = variable in self._watched_variables
+        for value in values if is_setting else ():
+            if is_surely_secret(variable, value):
+                place = self._where("watch")
+                raise TruebarError(
+                    f"{place}: `watch: ${variable}` holds a secret, and a secret is no part of an agent. Remove it."
+                )
+        shaping = {storable(comparable(variable, value, self.root, is_setting)) for value in values} - {""}
         return digest(sorted(shaping))[:12] if shaping else ""
 
     def _file(self, name: str) -> str:
         if name not in self._hashes:
-            if name == "*" or name.endswith("/*"):
-                self._hashes[name] = self._listing(name[:-1])
-            else:
-                self._hashes[name] = _SETS_VARIABLES if is_dotenv(name) else content_hash(f"{self.folder}/{name}")
+            self._hashes[name] = "" if is_dotenv(name) or name.endswith(MADE) else file_hash(f"{self.folder}/{name}")
         return self._hashes[name]
 
-    def _listing(self, prefix: str) -> str:
+    def _listing(self, prefix: str) -> list[str]:
         """The folder's own suite, and what Truebar puts beside it, are none of the agent's."""
-        folder = self.folder / prefix
-        names = [prefix + name for name in os.listdir(folder) if name[0] != "."] if os.path.isdir(folder) else []
-        kept = [name for name in names if self.is_watched(name) and name != RECORD and name not in self._written]
-        return digest(sorted(map(storable, kept)))[:12]
+        if prefix not in self._listings:
+            folder = self.folder / prefix
+            names = [prefix + name for name in os.listdir(folder) if name[0] != "."] if os.path.isdir(folder) else []
+            kept = [name for name in names if self.is_watched(name) and name != RECORD and name not in self._written]
+            self._listings[prefix] = sorted(map(storable, kept))
+        return self._listings[prefix]
 
     def watched(self) -> Iterator[str]:
-        for pattern in self._watch:
+        yield from (f"${variable}" for variable in self._watched_variables)
+        for index, pattern in enumerate(self._watch):
             if pattern.startswith("$"):
-                yield f"${pattern[1:].strip('{}')}"
                 continue
-            found = glob.glob(pattern, root_dir=self.folder, recursive=True, include_hidden=True)
-            if not found:
-                raise TruebarError(f"{self.suite_file.name}: `watch: {pattern}` matches no file. Correct or remove it.")
+            if not (found := _glob(pattern, self.folder)):
+                raise TruebarError(f"{self._where('watch', index)}: {self._matches_nothing(pattern)}")
             for path in (Path(os.path.normpath(self.folder / name)) for name in found):
                 yield from self._outside_the_set(walk(path) if path.is_dir() else [str(path)])
+
+    def _matches_nothing(self, pattern: str) -> str:
+        step = "Correct or remove it."
+        if _glob(pattern, self.root):
+            step = f"Write `{self.name_of(self.root / pattern)}`."
+        return f"`watch: {pattern}` matches no file. Globs start from the suite's folder, {self.folder}. {step}"
 
     @cached_property
     def tracked(self) -> list[str]:
@@ -133,3 +180,7 @@ class Workspace:
         """The reports and sheets that Truebar has written here."""
         file = self.folder / WRITTEN
         return set(file.read_text(encoding="utf-8").splitlines()) if file.is_file() else set()
+
+
+def _glob(pattern: str, folder: Path) -> list[str]:
+    return glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)

@@ -171,7 +171,11 @@ class SuiteReader:
         names += [config.judge.rubric if config.judge else "", "" if "://" in config.history else config.history]
         code = [source_of(folder, place) for place in (*check_files, config.setup.rpartition(":")[0]) if place]
         set_files = [os.path.normpath(folder / name) for name in (*names, *code) if name]
-        workspace = Workspace(self.path, set_files, config.watch, config.unwatch, dict(os.environ))
+
+        def where(*keys: str | int) -> str:
+            return read_document(self.path, Problems()).where(*keys)
+
+        workspace = Workspace(self.path, set_files, config.watch, config.unwatch, dict(os.environ), where)
         for place in {Path.cwd(), workspace.root, folder}:
             read_dotenv(place / ".env")
         return workspace

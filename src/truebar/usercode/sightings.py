@@ -1,29 +1,29 @@
 """The files and variables that users' code is seen to read, and whose code it was."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any, Literal
 
 from truebar.identity.imports import import_root, is_users, with_imports
 from truebar.identity.sources import source_of, source_of_function
+from truebar.identity.spellings import SCRIPTS, variables_spelt_in
 from truebar.identity.variables import is_dotenv, is_of_the_machine, read_dotenv
+from truebar.identity.workspace import MADE
 from truebar.suite.model import Suite
+from truebar.usercode.environ import wrap_environ
 from truebar.usercode.origin import UNRESTRICTED, callers, module_of, origin
-from truebar.usercode.patching import after_import, wrap
+from truebar.usercode.patching import wrap
 
 Reader = Literal["agent", "set", "judge"]
 
-SIGHTED_EVENTS = {"open", "exec", "os.rename", "os.listdir", "os.scandir"}
+SIGHTED_EVENTS = {"open", "exec", "os.rename", "os.mkdir", "os.listdir", "os.scandir"}
 # These look at files for Python's own sake, or for Truebar's.
 _MACHINERY = ("importlib._", "importlib.metadata", "linecache", "tokenize", "inspect", "zipimport", "truebar.identity")
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
-_ENVIRON_MODULES = ("os", "collections.abc", "_collections_abc")
 
 
 class Sightings:
@@ -35,7 +35,13 @@ class Sightings:
         self._suite, self._workspace = suite, suite.workspace
         self._read: dict[Reader, set[str]] = {"agent": set(), "set": set(), "judge": set()}
         self._written: set[str] = set()
+        self._made: set[str] = set()
         self._programs: set[Path] = set()
+        self._sources: set[Path] = set()
+        # Who has gone through the whole environment, from which file, and whether it folded the case of the names.
+        self._bulk_reads: set[tuple[Reader, Path | None, bool]] = set()
+        self._spelt_in = cache(variables_spelt_in)
+        self._with_imports = cache(lambda file: with_imports(file, suite.folder, not_through=suite.own_code))
         self._roots: tuple[str, ...] = (f"{self._workspace.root}{os.sep}",)
         self.changes = 0  # goes up with each new sighting
         if isinstance(suite.config.agent, str) and (entry := source_of_function(suite.folder, suite.config.agent)):
@@ -43,11 +49,25 @@ class Sightings:
 
     def look_around(self, source: Path) -> None:
         """Outside git, an agent's files may be beside it and not beside its suite."""
+        self._sources.add(source)
         if is_users(str(source)) and not str(source).startswith(self._roots):
             self._roots += (f"{import_root(source)}{os.sep}",)
 
     def names(self, reader: Reader) -> set[str]:
-        return self.unwritten(self._read[reader])
+        names = self.unwritten(self._read[reader])
+        made = {folder + MADE for folder in set(self._made) if _listing_around(folder) in names}
+        return names | made | self._spelt_by(reader, names)
+
+    def _spelt_by(self, reader: Reader, names: set[str]) -> set[str]:
+        """For one who took the whole environment: the variables in its source, and in the files that it read."""
+        reads = [(file, any_case) for who, file, any_case in set(self._bulk_reads) if who == reader]
+        if not reads:
+            return set()
+        entries = {"agent": self._sources, "set": self._set_code, "judge": {self._judge_entry}}[reader]
+        files = {file for entry in (*entries, *dict(reads)) if entry for file in self._with_imports(entry)}
+        files |= {self._suite.folder / name for name in names if name[0] != "$" and not is_dotenv(name)}
+        any_case = any(any_case for _, any_case in reads)
+        return {name for file in files if is_users(str(file)) for name in self._spelt_in(file, any_case)}
 
     def unwritten(self, names: Iterable[str]) -> set[str]:
         return set(names) - self._written
@@ -57,24 +77,35 @@ class Sightings:
             self._read[reader].add(name)
             self.changes += 1
 
-    def note_file(self, path: Any, *, writes: bool = False, ending: str = "") -> None:
+    def _name_of(self, path: Any, ending: str = "") -> str:
+        """Empty for a file that is none of the project's, or that the user's code did not ask for."""
         if isinstance(path, int) or path is None:
-            return
+            return ""
         file = os.path.abspath(os.fsdecode(path))
         if not f"{file}{os.sep}".startswith(self._roots) or not is_users(file):
-            return
+            return ""
         name = (self._workspace.name_of(file) + ending).removeprefix("./")
-        if not self._workspace.is_watched(name) or _is_machinery():
+        return name if self._workspace.is_watched(name) and not _is_machinery() else ""
+
+    def note_mkdir(self, path: Any) -> None:
+        """Whether the folder was there before says only whether the agent has run here before."""
+        if (name := self._name_of(path)) and name not in self._made and self._readers():
+            self._made.add(name)
+            self._written.add(name)
+            self.changes += 1
+
+    def note_file(self, path: Any, *, writes: bool = False, ending: str = "") -> None:
+        if not (name := self._name_of(path, ending)):
             return
         readers = self._readers()
         if readers and writes and name not in self._written:
-            self._written |= {name, f"{os.path.dirname(name)}/*".removeprefix("/")}
+            self._written |= {name, _listing_around(name)}
             self.changes += 1
         for reader in () if writes else readers:
             is_new = name not in self._read[reader]
             self.add(reader, name)
             if is_new and is_dotenv(name):
-                read_dotenv(Path(file))
+                read_dotenv(self._suite.folder / name)
 
     def note_module(self, code: CodeType) -> None:
         """The agent's source is known beforehand, except for what it imports by a computed name."""
@@ -88,7 +119,7 @@ class Sightings:
         """A script of the project's that the agent starts, such as an MCP server, is part of it."""
         folder = self._suite.folder
         modules = [source_of(folder, after) for before, after in pairwise(arguments) if before == "-m"]
-        scripts = [Path(word).resolve() for word in arguments if word.endswith(_SCRIPTS) and os.path.isfile(word)]
+        scripts = [Path(word).resolve() for word in arguments if word.endswith(SCRIPTS) and os.path.isfile(word)]
         for script in {*scripts, *filter(None, modules)} - self._programs:
             self._programs.add(script)
             for file in with_imports(script, folder) if script.suffix == ".py" else [script]:
@@ -103,13 +134,27 @@ class Sightings:
         for reader in self._readers():
             self.add(reader, f"${variable}")
 
+    def note_whole_environment(self, any_case: bool) -> None:
+        files = (frame.f_code.co_filename for frame in callers())
+        asker = next((_as_path(file) for file in files if is_users(file)), None)
+        for reader in self._readers():
+            if (read := (reader, asker, any_case)) not in self._bulk_reads:
+                self._bulk_reads.add(read)
+                self.changes += 1
+
     def _readers(self) -> list[Reader]:
-        """On import, the module says whose doing it is, since it is imported once for all who use it."""
+        """On import, the module says whose doing it is, since it is imported once for all who use it.
+
+        What `setup` reads is the agent's, since it may fill the agent's caches or hand the agent what it read.
+        """
         files: list[Path] = []
-        importing = None
+        importing, is_in_setup = None, False
         for frame in callers():
-            if is_users(file := frame.f_code.co_filename) and module_of(frame) != "__main__":
+            if (module := module_of(frame)).startswith("truebar.workflows."):
+                break  # beyond is the program that called Truebar
+            if is_users(file := frame.f_code.co_filename) and module != "__main__":
                 files.append(_as_path(file))
+                is_in_setup = is_in_setup or (frame.f_code.co_name, files[-1]) == self._setup
                 if frame.f_code.co_name == "<module>" and importing is None:
                     importing = files[-1]
         who = origin.get()
@@ -123,10 +168,17 @@ class Sightings:
             readers.append("set")
         if importing in self._judge_code or self._judge_entry in files:
             readers.append("judge")
+        if is_in_setup or (not readers and (self._setup[1] in files or self._agent_code.intersection(files))):
+            readers.append("agent")
         return readers
 
     def _is_own(self, files: list[Path]) -> bool:
         return bool(self._suite.own_code.intersection(files))
+
+    @cached_property
+    def _setup(self) -> tuple[str, Path | None]:
+        spec = self._suite.config.setup
+        return spec.rpartition(":")[2], source_of_function(self._suite.folder, spec)
 
     @cached_property
     def _agent_code(self) -> set[Path]:
@@ -150,6 +202,10 @@ class Sightings:
 _as_path = cache(Path)
 
 
+def _listing_around(name: str) -> str:
+    return f"{os.path.dirname(name)}/*".removeprefix("/")
+
+
 @contextmanager
 def watching(suite: Suite) -> Iterator[Sightings]:
     _wrap_what_is_not_audited()
@@ -167,6 +223,8 @@ def on_audit_event(event: str, args: tuple[Any, ...]) -> None:
         sightings.note_file(args[0], writes=bool(args[2] & (os.O_WRONLY | os.O_RDWR)))
     elif event == "os.rename":
         sightings.note_file(args[1], writes=True)
+    elif event == "os.mkdir":
+        sightings.note_mkdir(args[0])
     elif event == "exec":
         sightings.note_module(args[0])
     else:
@@ -185,8 +243,7 @@ def _is_machinery() -> bool:
 
 @cache
 def _wrap_what_is_not_audited() -> None:
-    _wrap_environ()
-    after_import("pydantic_settings", _wrap_pydantic_settings)
+    wrap_environ(lambda: Sightings.current)
 
     def exists(real: Callable[..., bool], path: Any, *args: Any, **kwargs: Any) -> bool:
         """A file that is looked for and not found would change the agent by coming to be there."""
@@ -197,48 +254,3 @@ def _wrap_what_is_not_audited() -> None:
 
     for owner, name in ((os.path, "exists"), (os.path, "isfile"), (Path, "exists"), (Path, "is_file")):
         wrap(owner, name)(exists)
-
-
-def _wrap_environ() -> None:
-    kind: Any = type(os.environ)
-    real_get, real_iterate = kind.__getitem__, kind.__iter__
-    copying: list[tuple[int, int]] = [(0, 0)]  # the place in the code that is copying the whole environment
-
-    def asker(frame: FrameType | None) -> FrameType | None:
-        while frame and module_of(frame) in _ENVIRON_MODULES:
-            if frame.f_code.co_name in ("__iter__", "copy"):
-                return None
-            frame = frame.f_back
-        return frame
-
-    def iterate(environ: Any) -> Any:
-        frame: FrameType | None = sys._getframe(1)
-        while frame and module_of(frame) in _ENVIRON_MODULES:
-            frame = frame.f_back
-        copying[0] = (id(frame), frame.f_lasti) if frame else (0, 0)
-        return real_iterate(environ)
-
-    def get(environ: Any, key: Any) -> Any:
-        value = None
-        try:
-            return (value := real_get(environ, key))
-        finally:
-            sightings, frame = Sightings.current, asker(sys._getframe(1))
-            if sightings and frame and isinstance(key, str) and copying[0] != (id(frame), frame.f_lasti):
-                is_own = is_users(frame.f_code.co_filename)
-                if is_own or not module_of(frame).startswith("truebar."):
-                    sightings.note_variable(key, value, by_library=not is_own)
-
-    kind.__getitem__, kind.__iter__ = get, iterate
-
-
-def _wrap_pydantic_settings(settings: Any) -> None:
-    """It copies the whole environment, and then looks each field up in the copy."""
-
-    @wrap(settings.EnvSettingsSource, "_extract_field_info")
-    def field_info(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        found = real(*args, **kwargs)
-        if sightings := Sightings.current:
-            for variable in {spelling for _, name, _ in found for spelling in (name, name.upper())}:
-                sightings.note_variable(variable, os.environ.get(variable))
-        return found

@@ -83,6 +83,7 @@ def check(suite: StrPath = ".") -> CheckResult:
     """Load the suite, its tools, checks and agent, and run nothing. Raises TruebarError with every mistake."""
     with open_session(suite) as session:
         loaded = session.suite
+        loaded.workspace.hashes(loaded.workspace.watched())  # refuses what `run` would
         if loaded.config.agent:
             with local_executor(loaded, session.gateway):
                 refused = [notice for notice in loaded.notices.notices() if notice.kind is NoticeKind.REFUSED]

@@ -32,6 +32,7 @@ from truebar.workflows.locking import adopt
 from truebar.workflows.past import opened_by_set, past_of
 from truebar.workflows.proof import stored_proof
 from truebar.workflows.run_context import run_context_of
+from truebar.workflows.same_code import failures_of_same_code
 from truebar.workflows.session import Session, open_session
 from truebar.workflows.stored_runs import evaluation_today, stored_tally
 
@@ -72,7 +73,7 @@ def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", 
             judge=proof.fingerprint if proof else "",
             waived=() if reject else evaluation.reasons,
             reason=reject or waive,
-            notes=tuple(_notes(loaded, ledger, tested, others)),
+            notes=(*_notes(loaded, ledger, tested, others), *failures_of_same_code(loaded, ledger, on_disk)),
             read_only=tuple(sorted(loaded.read_only)),
             clock=time.time(),
             set_files=evaluation.run.set_files,
@@ -159,7 +160,8 @@ def status(suite: StrPath = ".") -> StatusResult:
         if signed.decision == "reject":
             return StatusResult(released=False, sign_off=signed, changed=[])
         changed = lapses(signed, _today(written, ledger, signed))
-    return StatusResult(released=not changed, sign_off=signed, changed=changed)
+        notes = list(failures_of_same_code(written, ledger, _on_disk(written, signed.agent)))
+    return StatusResult(released=not changed, sign_off=signed, changed=changed, notes=notes)
 
 
 def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
