@@ -76,7 +76,7 @@ class Workspace:
         dotenvs = self._dotenvs_among(names)
         names += filter(self.is_watched, (f"${variable}" for variables in dotenvs for variable in variables))
         made = {name.removesuffix(MADE) for name in names if name.endswith(MADE)}
-        hashes = {}
+        hashes: dict[str, str] = {}
         for name in names:
             if name[0] == "$" and "*" in name:
                 matched = self._matching(name[1:], dotenvs)

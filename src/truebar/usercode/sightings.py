@@ -63,8 +63,9 @@ class Sightings:
         reads = [(file, any_case) for who, file, any_case in set(self._bulk_reads) if who == reader]
         if not reads:
             return set()
-        entries = {"agent": self._sources, "set": self._set_code, "judge": {self._judge_entry}}[reader]
-        files = {file for entry in (*entries, *dict(reads)) if entry for file in self._with_imports(entry)}
+        entries: list[Path | None] = [file for file, _ in reads]
+        entries += self._sources if reader == "agent" else self._set_code if reader == "set" else [self._judge_entry]
+        files = {file for entry in entries if entry for file in self._with_imports(entry)}
         files |= {self._suite.folder / name for name in names if name[0] != "$" and not is_dotenv(name)}
         any_case = any(any_case for _, any_case in reads)
         return {name for file in files if is_users(str(file)) for name in self._spelt_in(file, any_case)}

@@ -28,6 +28,6 @@ def failures_of_same_code(suite: Suite, ledger: Ledger, on_disk: AgentOnDisk) ->
         files = {file_of(name) for name in names if name[0] != "$"}
         if names and (not files or (one.run in at_this_commit and tracked.isdisjoint(files))):
             found.setdefault(some(names, 5), []).append(seen_of(one, case))
-    for names, seen in found.items():
+    for what, seen in found.items():
         step = "That is another agent, so it does not count here. Check which of the two you deploy."
-        yield f"The same code failed with another {names}: {some(seen, 2, separator='; ').rstrip('.')}. {step}"
+        yield f"The same code failed with another {what}: {some(seen, 2, separator='; ').rstrip('.')}. {step}"
