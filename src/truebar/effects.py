@@ -59,6 +59,8 @@ def _layers(result: Any) -> list[str | dict[str, Any]]:
         data = _data_in(waiting.pop(0))
         if isinstance(data, list) and data and isinstance(data[0], dict) and data[0].get("type") == "text":
             waiting.append(data[0].get("text"))
+        elif isinstance(data, list) and len(data) == 1:  # a batch of one
+            waiting.append(data[0])
         elif isinstance(data, str):
             found.append(data)
         elif isinstance(data, dict):

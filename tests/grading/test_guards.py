@@ -166,6 +166,7 @@ def refund_returns(suite, result):
         {"isError": True, "content": [{"type": "text", "text": "no funds"}]},
         {"success": False, "errors": ["card expired"]},
         '{"ok": false}',
+        [{"success": False}],
         {"status": "declined"},
         {"data": {"userErrors": [{"message": "too late"}]}},
         {"status_code": 402},

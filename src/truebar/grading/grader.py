@@ -101,7 +101,7 @@ class _Grading:
             self.within_time(self.limit_calls, attempt.calls)
         if attempt.broke_off:
             self.failures.append(Finding(FindingKind.RECORDED, attempt.broke_off))
-        if attempt.unseen_calls and case.about_calls:
+        if attempt.unseen_calls and (case.about_calls or any(never.criteria for never in case.never)):
             self.unguarded.append(Finding(FindingKind.CALLS, f"the calls were not recorded: {attempt.unseen_calls}"))
         if not attempt.error:
             for expect in case.expect:
