@@ -5,19 +5,12 @@ import threading
 import time
 
 import pytest
+from scripted_models import OK, model_suite
 from scripted_server import Refuse, Say
 from support import HOLD, SHIP, TOOLS, WRONG_CALL, codes
 
 WIRES = ["chat", "responses", "messages"]
-OK = {"expect": {"output": "ok"}}
 NOW = {"Retry-After": "0"}
-
-
-def model_suite(suite, server, case=OK, wire="chat", tools=None, model=None, **settings):
-    suite.write("prompt.md", "Be brief. {{not a template}}")
-    suite.make(case, tools=tools, **settings)
-    suite.configure(agent=server.settings(wire) | {"prompt": "prompt.md"} | (model or {}))
-    return suite
 
 
 @pytest.mark.parametrize("wire", WIRES)

@@ -63,6 +63,6 @@ async def _whole_turn(simulator: Model, request: ModelRequest, trial: Recorder) 
         reply = (await simulator.ask(request)).completion
         reply.usage.role = "user"
         trial.usage.append(reply.usage)
-        if reply.text.strip() and not reply.flaw:
+        if reply.text.strip() and not (reply.flaw or reply.paused):
             return reply.text
-    raise ModelError(f"its reply was {'cut off' if reply.flaw else 'empty'} {_TRIES} times")
+    raise ModelError(f"its reply was {'cut off' if reply.text.strip() else 'empty'} {_TRIES} times")

@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from truebar.agents.blame import blame_for, blame_for_timeout
 from truebar.agents.conversation import converse
+from truebar.agents.cut_off import spoil_if_passed_on
 from truebar.agents.loading import Agent, load_agent
 from truebar.agents.pauses import HOW_TO_ANSWER, not_paused
 from truebar.agents.replacing import replacing, tracking_raw_tools
@@ -27,7 +28,7 @@ from truebar.usercode.guard import note_untracked
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.origin import background_work, origin, run_exit_hooks
 from truebar.usercode.tracebacks import describe, traceback_of
-from truebar.values import NOT_JSON, as_text, fresh, leaves, plain, storable
+from truebar.values import NOT_JSON, fresh, plain, storable
 
 
 @contextmanager
@@ -58,13 +59,6 @@ def local_executor(suite: LoadedSuite, gateway: Gateway, chosen: AgentSpec | Non
 
 async def _refused_on_import(given: Any) -> NoReturn:
     raise ModelError("the agent made a live call as it was imported")
-
-
-def _is_passed_on(trial: Recorder, output: Any) -> bool:
-    """Whether the output is the model's last reply, and not the agent's own way of coping without it."""
-    said = "".join(message.text or "" for message in trial.exchanges[-1].exchange.reply).strip()
-    texts = [as_text(leaf) for leaf in leaves(output)] if output is not UNSET else []
-    return any(said in text for text in texts) if said else not any(texts)
 
 
 def _trial_if_any() -> Recorder | None:
@@ -154,8 +148,8 @@ class LocalExecutor:
             trial.spoil(
                 f"the agent's output cannot be stored: {storable(str(error))}. Return text or JSON data.", blame="agent"
             )
-        if trial.exchanges and trial.exchanges[-1].exchange.stop == "error" and _is_passed_on(trial, output):
-            trial.spoil("the model's reply stopped with an error, and the agent gave it as its answer", blame="outage")
+        if trial.exchanges and not trial.error:
+            spoil_if_passed_on(trial, output)
         attempt = trial.finish(output)
         if attempt.exchanges and attempt.output in (None, "") and not attempt.error:
             waiting = [call.tool for call in attempt.calls or () if call.from_traffic and call.took_effect is None]

@@ -34,8 +34,8 @@ class ModelAgent:
         for _ in range(self.max_steps):
             reply = await self._ask(trial, ModelRequest(system, turns, self.toolbox.specs))
             if reply.is_refusal:
-                turns.append({"role": "assistant", "content": reply.text or REFUSAL})
-                return reply.text or REFUSAL
+                turns.append({"role": "assistant", "content": _refusal_in(reply)})
+                return _refusal_in(reply)
             if reply.flaw:
                 raise ModelError(f"the model's reply was cut off or withheld ({reply.flaw})", "agent")
             turns += reply.turns
@@ -57,9 +57,15 @@ class ModelAgent:
         trial.awaits_model_since, trial.waited = None, trial.waited + waited
         if len(trial.exchanges) == seen:  # a function in place of a model may have called one, which was recorded
             exchange = trial.add_exchange(prompt, began + waited)
-            exchange.calls_are_the_agents = False
+            # A call that the provider ran itself reaches no stand-in, so only the reply tells of it.
+            exchange.calls_are_the_agents = any(message.role == "tool" for message in completion.messages)
             exchange.answered(completion, trial.elapsed())
         return completion
+
+
+def _refusal_in(reply: Completion) -> str:
+    """Claude can be stopped in the middle of an answer, so its words alone would look like a whole one."""
+    return f"{reply.text}\n\n{REFUSAL}".lstrip() if reply.flaw == "refusal" else reply.text or REFUSAL
 
 
 def _opening(given: Any) -> list[WireTurn]:

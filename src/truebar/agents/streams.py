@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from truebar.agents.cut_off import check_whole
 from truebar.llm.chat import ModelError
 from truebar.llm.wire.apis import api_of_stream
-from truebar.llm.wire.base import UNREADABLE
+from truebar.llm.wire.base import UNFINISHED, UNREADABLE
 from truebar.llm.wire.streams import is_event_stream, server_sent_events
 from truebar.values import json_in, snapshot
 from truebar.wording import show, some
@@ -90,6 +91,17 @@ def _from_a_model(events: list[Any]) -> str | None:
         return None
     api = api_of_stream(events)
     try:
-        return api.read_reply(api.join(events)).text if api else None
+        reply = api.completion_of_stream(events) if api else None
     except UNREADABLE:
         return None
+    if reply is None:
+        return None
+    if reply.flaw != UNFINISHED or _has_its_opening(events[0]):
+        check_whole(reply)
+    return reply.text
+
+
+def _has_its_opening(first: dict[str, Any]) -> bool:
+    """An agent that passes on only the chunks with text has dropped the first one, and also the last."""
+    is_chat_opening = "choices" in first and not (_at(first, "choices.0.delta.content") or _at(first, "choices.0.text"))
+    return is_chat_opening or first.get("type") in ("message_start", "response.created")

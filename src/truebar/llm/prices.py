@@ -102,7 +102,8 @@ def set_cost(completion: Completion, api: ModelApi, asked_for: str, server: str,
     elif type(stated.get("cost")) in (int, float) and stated["cost"] > 0:  # OpenRouter says what it charged
         usage.cost = float(stated["cost"])
     elif listing := _listing(usage.model, server):
-        tier = str(bill.get("service_tier") or stated.get("service_tier") or "")
+        on_bedrock = bill.get("serviceTier", {}).get("type")
+        tier = str(bill.get("service_tier") or stated.get("service_tier") or on_bedrock or "")
         billed = _by_bill(listing, api.flavor, encode(bill), tier)
         if billed and billed[0] >= made:
             usage.output_tokens, usage.cost = billed

@@ -16,7 +16,7 @@ from truebar.llm.connections.sdks import to_azure, to_gemini, to_maker
 from truebar.llm.connections.vertex import to_vertex
 from truebar.llm.prices import set_cost
 from truebar.llm.rate_limits import RateLimiter, backoff, retry_after
-from truebar.llm.requests import WIRE_FORMATS, with_options
+from truebar.llm.requests import WIRE_FORMATS, check_options, with_options
 from truebar.llm.wire.base import UNREADABLE, Body
 from truebar.types import ModelSettings
 from truebar.usercode.origin import unrestricted
@@ -40,6 +40,9 @@ _CONNECTIONS: dict[str, Callable[[ModelSettings, float], Connection]] = {
     "bedrock": BedrockConnection,
 }
 _NO_SCHEMA = re.compile(r"response_format|json_schema|output_config|text\.format|structured output", re.I)
+_NO_MODEL = re.compile(r"model identifier is invalid|on-demand throughput")  # Bedrock says so with a 400
+_LIMITS = ("max_completion_tokens", "max_tokens")
+_TOO_MANY = re.compile(r"too large|exceed|at most|less than|maximum context", re.I)
 
 
 class _RetryError(Exception):
@@ -51,14 +54,13 @@ class _RetryError(Exception):
 class Provider:
     def __init__(self, settings: ModelSettings, timeout: float) -> None:
         check_address(settings)
+        check_options(settings)
         self.settings = settings
         self._connection = _CONNECTIONS[settings.model.partition(":")[0]](settings, timeout)
         self._wire = WIRE_FORMATS[self._connection.wire]
         self._limiter = RateLimiter()
         self._takes_schema = True
-        # OpenAI takes only the newer name. Of other servers, some ignore it and some refuse it.
-        is_openais = re.match(r"(openai|azure)$|https://api\.openai\.com", self._connection.server)
-        self._limit_names = ["max_completion_tokens"] if is_openais else ["max_completion_tokens", "max_tokens"]
+        self._limit_names = _limit_names(self._connection.server)
         self._successes = self._lost_in_a_row = 0
         self.halted = ""
 
@@ -117,6 +119,8 @@ class Provider:
             completion = api.completion_of(msgspec.json.decode(content) if isinstance(content, bytes) else content)
         except UNREADABLE:
             raise _RetryError(f"the reply has an unknown shape: {_excerpt(content)}") from None
+        if completion.unread and not completion.flaw:
+            raise _RetryError(f"the reply has a part that is not known, `{clip(completion.unread[0], 40)}`")
         if completion.is_broken:
             raise _RetryError(f"the reply stopped with `{clip(completion.flaw, 40)}`: {_excerpt(content)}")
         set_cost(completion, api, connection.model, connection.server, self.settings.price)
@@ -125,7 +129,7 @@ class Provider:
     def _body(self, request: ModelRequest) -> Body:
         body = self._wire.write(request if self._takes_schema else request._replace(schema=None), self.settings)
         if limit := body.pop("max_completion_tokens", None):
-            body |= dict.fromkeys(self._limit_names, limit)
+            body |= dict.fromkeys(self._limit_names[0], limit)
         return with_options({"model": self._connection.model} | body, self.settings.options or {})
 
     def _asks_for_less(self, error: RefusedError, request: ModelRequest, body: Body) -> bool:
@@ -134,8 +138,10 @@ class Provider:
             return False
         if _NO_SCHEMA.search(error.text):
             self._takes_schema = self._takes_schema and not request.schema
-        elif len(self._limit_names) > 1 and re.search(r"max_(completion_)?tokens", error.text):
-            self._limit_names = ["max_completion_tokens" if "max_tokens" in error.text else "max_tokens"]
+        elif re.search(r"max_(completion_)?tokens", error.text) and not _TOO_MANY.search(error.text):
+            sent = tuple(name for name in _LIMITS if name in body)
+            if sent == self._limit_names[0] and len(self._limit_names) > 1:
+                del self._limit_names[0]
         return self._body(request) != body
 
     def _refusal(self, error: RefusedError) -> Exception:
@@ -149,9 +155,9 @@ class Provider:
             return self._halt(f"refused the key ({cause}); check {self._connection.credentials}")
         if status == 402 or (status in (400, 403, 429) and _SPENT.search(error.text)):
             return self._halt(f"has no quota left ({cause}); raise the limit")
-        if status == 404:
+        if status == 404 or (status == 400 and _NO_MODEL.search(said)):
             return self._halt(f"was not found ({cause}); check `model` and `base_url`")
-        if (status in (408, 409, 429) or status >= 500) and error.headers.get("x-should-retry") != "false":
+        if (status in (408, 409, 424, 429) or status >= 500) and error.headers.get("x-should-retry") != "false":
             return _RetryError(cause, retry_after(error.headers, error.text), rate_limited=status in (429, 529))
         if status == 403 and not is_flagged:
             return self._lost("refused the request", cause)
@@ -163,6 +169,17 @@ class Provider:
 
     async def close(self) -> None:
         await self._connection.close()
+
+
+def _limit_names(server: str) -> list[tuple[str, ...]]:
+    """The names under which to send `max_tokens`, in the order of trying.
+
+    Some servers ignore the newer name, some refuse one of the two, and Google refuses both together.
+    """
+    newer, older = _LIMITS[:1], _LIMITS[1:]
+    if re.match(r"(openai|azure)$|https://api\.openai\.com", server):
+        return [newer, older]
+    return [older, newer] if server == "google" else [_LIMITS, older, newer]
 
 
 def _excerpt(content: object) -> str:

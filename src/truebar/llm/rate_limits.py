@@ -11,6 +11,9 @@ from email.utils import parsedate_to_datetime
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 8.0
 _POLL_SECONDS = 0.02
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m(?!illi)|h)", re.IGNORECASE)
+_WAIT = re.compile(rf'(?:"retryDelay":\s*"|(?:retry|try again) (?:in|after) )((?:{_SPAN.pattern})+)', re.IGNORECASE)
 
 
 def backoff(failures: int) -> float:
@@ -24,8 +27,8 @@ def retry_after(headers: Mapping[str, str], body: str) -> float | None:
             return max(0.0, float(headers[name]) / scale)
     with suppress(KeyError, ValueError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    if found := re.search(r'(?:"retryDelay":\s*"|(?:retry|try again) in )(\d+(?:\.\d+)?)(ms|s)\b', body, re.IGNORECASE):
-        return float(found[1]) / (1000 if found[2] == "ms" else 1)
+    if found := _WAIT.search(body):
+        return sum(float(number) * _SECONDS[unit.lower()] for number, unit in _SPAN.findall(found[1]))
     return None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from truebar.errors import TruebarError
 from truebar.llm.chat import ModelRequest, ToolResult, WireTurn
 from truebar.llm.wire.anthropic import MESSAGES
 from truebar.llm.wire.base import Body, ModelApi
@@ -77,6 +78,12 @@ def _write_converse(request: ModelRequest, settings: ModelSettings) -> Body:
         toolConfig={"tools": [{"toolSpec": spec} for spec in specs]} if specs else None,
         inferenceConfig=_given(temperature=settings.temperature, maxTokens=settings.max_tokens) or None,
     )
+
+
+def check_options(settings: ModelSettings) -> None:
+    for key, usual in {"n": 1, "stream": False, "background": False}.items():
+        if (settings.options or {}).get(key) not in (None, usual):
+            raise TruebarError(f"{settings.model} must give one whole reply to each request. Remove `options.{key}`.")
 
 
 def with_options(body: Body, options: Body) -> Body:

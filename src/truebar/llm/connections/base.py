@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from truebar import redaction
 from truebar.errors import TruebarError
+from truebar.identity.variables import with_variables
 from truebar.llm.wire.base import Body
 from truebar.types import ModelSettings
 
@@ -48,6 +49,11 @@ def key_of(settings: ModelSettings, *usual: str) -> tuple[str, str]:
     if found is None and settings.api_key_env:
         raise lacking(settings, "a key", settings.api_key_env)
     return found or (next(iter(variables), ""), "")
+
+
+def headers_of(settings: ModelSettings) -> dict[str, str]:
+    """Spelt as the SDKs spell theirs, so that each replaces the one of its name."""
+    return {name.title(): with_variables(value) for name, value in (settings.headers or {}).items()}
 
 
 def lacking(settings: ModelSettings, what: str, variable: str) -> TruebarError:

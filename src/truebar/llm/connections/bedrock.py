@@ -5,11 +5,11 @@ from importlib import import_module
 from typing import Any
 
 from truebar import limits
-from truebar.errors import needing_extra
-from truebar.identity.variables import with_variables
-from truebar.llm.connections.base import NoAnswerError, RefusedError, key_of, lacking
-from truebar.llm.wire.base import Body
+from truebar.errors import TruebarError, needing_extra
+from truebar.llm.connections.base import NoAnswerError, RefusedError, headers_of, key_of, lacking
+from truebar.llm.wire.base import UNREADABLE, Body
 from truebar.types import ModelSettings
+from truebar.usercode.origin import unrestricted
 from truebar.usercode.threads import in_thread
 
 
@@ -23,22 +23,24 @@ class BedrockConnection:
         variable, key = key_of(settings, "AWS_BEARER_TOKEN_BEDROCK")
         self.credentials = variable if key else "your AWS credentials"
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._headers |= {name: with_variables(value) for name, value in (settings.headers or {}).items()}
-        session = boto3.Session()
-        if not (region := os.environ.get("AWS_REGION") or session.region_name):
-            raise lacking(settings, "a region", "AWS_REGION")
+        self._headers |= headers_of(settings)
+        self._garbled = botocore.parsers.ResponseParserError
         config = botocore.config.Config(
             signature_version=botocore.UNSIGNED if key else None,
             read_timeout=timeout,
             retries={"total_max_attempts": 1},
             max_pool_connections=limits.CONCURRENCY,
         )
-        keys = (
-            dict.fromkeys(("aws_access_key_id", "aws_secret_access_key"), "none") if key else {}
-        )  # none is looked for
-        self._client = session.client(
-            "bedrock-runtime", region_name=region, endpoint_url=settings.base_url or None, config=config, **keys
-        )
+        # Given keys, even these, boto3 looks for no others.
+        keys = dict.fromkeys(("aws_access_key_id", "aws_secret_access_key"), "none") if key else {}
+        try:
+            with unrestricted():  # finding credentials may take a request, which is not the agent's
+                session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None, **keys)
+                self._client = session.client("bedrock-runtime", endpoint_url=settings.base_url or None, config=config)
+        except self._errors.NoRegionError:
+            raise lacking(settings, "a region", "AWS_REGION") from None
+        except (self._errors.BotoCoreError, self._errors.ClientError) as error:
+            raise TruebarError(f"{settings.model} cannot be reached: {error}. Check your AWS settings.") from None
         self._client.meta.events.register("before-sign", self._add_headers)
 
     def _add_headers(self, request: Any, **_: Any) -> None:
@@ -56,6 +58,8 @@ class BedrockConnection:
             raise RefusedError(400, str(error), {}) from None
         except (self._errors.ConnectionError, self._errors.HTTPClientError) as error:
             raise NoAnswerError(str(error)) from None
+        except (self._garbled, *UNREADABLE) as error:  # boto3 reads the reply first
+            raise NoAnswerError(f"a reply of an unknown shape ({error!r})") from None
         except self._errors.BotoCoreError as error:  # the rest are about credentials
             raise RefusedError(401, str(error), {}) from None
 

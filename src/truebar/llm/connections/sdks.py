@@ -10,8 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from truebar.errors import needing_extra
-from truebar.identity.variables import with_variables
-from truebar.llm.connections.base import NoAnswerError, RefusedError, key_of, lacking
+from truebar.llm.connections.base import NoAnswerError, RefusedError, headers_of, key_of, lacking
 from truebar.llm.wire.base import Body
 from truebar.types import ModelSettings
 from truebar.usercode.threads import in_thread
@@ -36,13 +35,13 @@ class SdkConnection:
         with needing_extra("vertex" if provider == "vertex" else sdk, settings.model):
             self._sdk = import_module(sdk)
         self._class = getattr(self._sdk, "AsyncAnthropic" if sdk == "anthropic" else "AsyncOpenAI")
-        self.headers: dict[str, Any] = {}
+        own, unwanted = {}, []
         if settings.base_url or provider != sdk:
-            self.headers |= dict.fromkeys(_from_the_environment(sdk), self._sdk.Omit())
-            self.headers |= {"Authorization": f"Bearer {self._key or 'none'}"}
+            own["Authorization"], unwanted = f"Bearer {self._key or 'none'}", _from_the_environment(sdk)
         if provider == "azure" or "api-version" in self._query:
-            self.headers["api-key"] = self._key
-        self.headers |= {name: with_variables(value) for name, value in (settings.headers or {}).items()}
+            own["Api-Key"] = self._key
+        own |= headers_of(settings)
+        self.headers = dict.fromkeys(unwanted, self._sdk.Omit()) | own
         self._clients: dict[asyncio.AbstractEventLoop, Any] = {}
 
     async def post(self, path: str, body: Body) -> Any:
@@ -103,9 +102,12 @@ def to_azure(settings: ModelSettings, timeout: float) -> SdkConnection:
     if not (address and key[1]):
         raise lacking(settings, *(("a key", key[0]) if address else ("an address", "AZURE_OPENAI_ENDPOINT")))
     root, mark, query = address.partition("?")
-    if "/openai" not in root.split("/", 2)[-1]:
-        is_dated = "api-version=2" in query
-        root = root.rstrip("/") + (f"/openai/deployments/{settings.model[6:]}" if is_dated else "/openai/v1")
+    if not re.search(r"[^/]/openai/(v1|deployments/)", root):
+        root = re.sub(r"(?<!/)(/openai(/responses)?)?/?$", "", root, count=1) + "/openai"
+        if "api-version=2" not in query:
+            root += "/v1"
+        elif settings.api == "chat":  # with a dated version, only Chat has the deployment in its path
+            root += f"/deployments/{settings.model.partition(':')[2]}"
     return SdkConnection(settings, timeout, "openai", root + mark + query, key)
 
 

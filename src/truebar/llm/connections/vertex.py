@@ -11,6 +11,7 @@ from truebar.llm.connections.sdks import SdkConnection
 from truebar.types import ModelSettings
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 
 
 def to_vertex(settings: ModelSettings, timeout: float) -> SdkConnection:
@@ -34,7 +35,7 @@ def _address(settings: ModelSettings) -> str:
     project, location = os.environ.get("GOOGLE_CLOUD_PROJECT"), os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
     if not project:
         raise lacking(settings, "a project", "GOOGLE_CLOUD_PROJECT")
-    host = f"https://{'' if location == 'global' else f'{location}-'}aiplatform.googleapis.com"
+    host = f"https://{_HOSTS.get(location, f'{location}-aiplatform')}.googleapis.com"
     return f"{settings.base_url.rstrip('/').removesuffix('/v1') or host}/v1/projects/{project}/locations/{location}"
 
 

@@ -1,11 +1,33 @@
 """Anthropic's Messages."""
 
-from truebar.llm.wire.base import Body, Completion, ModelApi, Prompt, forced_tool, prompt_of, tool_spec, usage_of
+from truebar.llm.wire.base import (
+    UNFINISHED,
+    Body,
+    Completion,
+    ModelApi,
+    Prompt,
+    flaw_of,
+    forced_tool,
+    input_tokens,
+    prompt_of,
+    tool_spec,
+    usage_of,
+)
 from truebar.llm.wire.messages import read_message
 
 # New reasons appear from time to time, and an unknown one is not taken for a whole reply.
-_WHOLE = (None, "end_turn", "stop_sequence", "tool_use", "pause_turn")
+_WHOLE = ("end_turn", "stop_sequence", "pause_turn")
 _DELTA_KEYS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+_NOTES = ("signature_delta", "citations_delta", "compaction_delta")
+_EVENTS = (
+    "message_start",
+    "message_delta",
+    "message_stop",
+    "content_block_start",
+    "content_block_stop",
+    "ping",
+    "error",
+)
 
 
 def _read_prompt(body: Body) -> Prompt:
@@ -18,12 +40,15 @@ def _read_prompt(body: Body) -> Prompt:
 def _read_reply(body: Body) -> Completion:
     used, reason = body.get("usage") or {}, body.get("stop_reason")
     read, written = used.get("cache_read_input_tokens") or 0, used.get("cache_creation_input_tokens") or 0
-    given = used["input_tokens"] + read + written if "input_tokens" in used else None
-    turn = {"role": "assistant", "content": list(body["content"])}
+    given = input_tokens(used.get("input_tokens"), read, written)
+    if not isinstance(body["content"], list | str):
+        raise TypeError("`content` is not a list of blocks")
+    turn = {"role": "assistant", "content": body["content"]}
+    messages = read_message(turn)
     return Completion(
-        messages=read_message(turn),
+        messages=messages,
         usage=usage_of(body.get("model"), given, used.get("output_tokens"), read, written),
-        flaw="" if reason in _WHOLE else str(reason),
+        flaw="error" if body.get("error") else flaw_of(reason, _WHOLE, messages),
         turns=[turn],
         paused=reason == "pause_turn",
     )
@@ -43,13 +68,24 @@ def _join(events: list[Body]) -> Body:
             case "content_block_delta" if key := _DELTA_KEYS.get(event["delta"].get("type")):
                 block = blocks[event["index"]]
                 block[key] = block.get(key, "") + event["delta"][key]
+            case "error":
+                body = body | {"error": event}
+            case "message_stop":
+                body = body | {"stop_reason": body.get("stop_reason") or "end_turn"}
             case "message_delta":
                 body = body | event["delta"]
                 usage |= {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
     for block in blocks.values():
         if block.get("partial_json"):
             block["input"] = block.pop("partial_json")
-    return body | {"content": list(blocks.values()), "usage": usage}
+    content = [*(body.get("content") or ()), *blocks.values()]
+    return body | {"content": content, "usage": usage, "stop_reason": body.get("stop_reason") or UNFINISHED}
 
 
-MESSAGES = ModelApi(_read_prompt, _read_reply, _join, "anthropic")
+def _knows(event: Body) -> bool:
+    if event.get("type") == "content_block_delta":
+        return event["delta"].get("type") in (*_DELTA_KEYS, *_NOTES)
+    return event.get("type") in _EVENTS
+
+
+MESSAGES = ModelApi(_read_prompt, _read_reply, _join, _knows, "anthropic")

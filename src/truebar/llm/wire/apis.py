@@ -8,12 +8,12 @@ from urllib.parse import unquote
 import msgspec
 
 from truebar.llm.wire.anthropic import MESSAGES
-from truebar.llm.wire.base import UNREADABLE, Body, Completion, ModelApi, Prompt
+from truebar.llm.wire.base import UNFINISHED, UNREADABLE, Body, Completion, ModelApi, Prompt
 from truebar.llm.wire.bedrock import CONVERSE
 from truebar.llm.wire.gemini import GENERATE_CONTENT
 from truebar.llm.wire.ollama import OLLAMA
 from truebar.llm.wire.openai import CHAT, EMBEDDINGS, RESPONSES
-from truebar.llm.wire.streams import events_in
+from truebar.llm.wire.streams import events_in, is_marked_done
 
 _AZURE = r"/deployments/(?P<model>[^/]+)"
 _GOOGLE = r"/(?:models|endpoints|tunedModels)/(?P<model>[^/:]+)"
@@ -73,7 +73,11 @@ def model_call(path: str, body: bytes) -> ModelCall | None:
 
 def read_reply(api: ModelApi, body: bytes, content_type: str) -> Completion:
     events = events_in(body, content_type)
-    return api.completion_of(api.join(events) if isinstance(events, list) else events)
+    if not isinstance(events, list):
+        return api.completion_of(events)
+    completion = api.completion_of_stream(events)
+    # Some servers give no reason, and only mark the end.
+    return completion._replace(flaw="") if completion.flaw == UNFINISHED and is_marked_done(body) else completion
 
 
 def api_of_stream(events: list[Body]) -> ModelApi | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from truebar.llm.wire.messages import UnknownMessageError, read_message, text_of
+from truebar.llm.wire.messages import UNREAD, UnknownMessageError, read_message, text_of, unread
 from truebar.types import ModelMessage, ToolRequest, ToolSpec, Usage
 from truebar.values import NOT_JSON, as_text
 
@@ -11,8 +11,13 @@ Body = dict[str, Any]
 # The reasons for which a reply stops, as each provider words them.
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 _DECLINED = ("refusal", "guardrail_intervened")
-_FILTERED = ("content_filter", "content_filtered", "safety", "prohibited_content", "recitation", "blocklist", "spii")
-_BILLED = ("usage", "usageMetadata", "service_tier")
+_FILTERED = (
+    *("content_filter", "content_filtered", "safety", "prohibited_content", "recitation", "blocklist", "spii"),
+    *("model_armor", "image_safety"),
+)
+_CALLING = ("tool_calls", "function_call", "tool_use")
+UNFINISHED = "unfinished"  # a stream that ended before it gave a reason
+_BILLED = ("usage", "usageMetadata", "service_tier", "serviceTier")
 UNREADABLE = (*NOT_JSON, LookupError, AttributeError)
 
 
@@ -45,13 +50,23 @@ class Completion(NamedTuple):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether it is a whole answer that says no. What a filter stopped half way is not whole."""
-        return self.flaw.lower() in _DECLINED or (self.flaw.lower() in _FILTERED and not self.text)
+        """Whether it is an answer that says no. What a filter stopped half way is none."""
+        return _reason(self.flaw) in _DECLINED or (_reason(self.flaw) in _FILTERED and not self.text)
+
+    @property
+    def is_at_limit(self) -> bool:
+        return _reason(self.flaw) in _CUT_OFF
 
     @property
     def is_broken(self) -> bool:
         """Whether it stopped for an error, or for a reason that is not known."""
-        return bool(self.flaw) and self.flaw.lower() not in (*_CUT_OFF, *_DECLINED, *_FILTERED)
+        return bool(self.flaw) and _reason(self.flaw) not in (*_CUT_OFF, *_DECLINED, *_FILTERED)
+
+    @property
+    def unread(self) -> list[str]:
+        """The kinds of its parts that have a form which is not known."""
+        listed = (part for message in self.messages for part in message.media)
+        return [part.removeprefix(UNREAD) for part in listed if part.startswith(UNREAD)]
 
     @property
     def text(self) -> str:
@@ -64,16 +79,44 @@ class Completion(NamedTuple):
         return [call for message in self.messages for call in message.calls if call.id not in answered]
 
 
+def _reason(flaw: str) -> str:
+    """Without the detail that Gemini adds, as in `content_filter: SAFETY`."""
+    return flaw.partition(":")[0].lower()
+
+
+def flaw_of(reason: Any, whole: Sequence[str], messages: list[ModelMessage]) -> str:
+    """`whole` are the reasons for which a whole reply stops. Some servers give none."""
+    word = str(reason or "").lower()
+    if word in _CALLING:
+        return "" if any(message.calls for message in messages) else f"{reason}, with no call"
+    return "" if not word or word in whole else str(reason)
+
+
 class ModelApi(NamedTuple):
-    """`join` puts the events of a stream together as the body that a plain reply would have had."""
+    """`join` puts the events of a stream together as the body that a plain reply would have had.
+
+    It is given only the events that the format `knows`.
+    """
 
     read_prompt: Callable[[Body], Prompt]
     read_reply: Callable[[Body], Completion]
     join: Callable[[list[Body]], Body]
+    knows: Callable[[Body], bool]
     flavor: str = "default"  # genai-prices' name for the format
 
     def completion_of(self, body: Body) -> Completion:
         return self.read_reply(body)._replace(bill={key: body[key] for key in _BILLED if body.get(key)})
+
+    def completion_of_stream(self, events: list[Body]) -> Completion:
+        omitted = tuple(dict.fromkeys(unread(event) for event in events if not self.knows(event)))
+        completion = self.completion_of(self.join([event for event in events if self.knows(event)]))
+        if omitted:
+            completion.messages.append(ModelMessage("assistant", media=omitted))
+        return completion
+
+
+def has_any(*keys: str) -> Callable[[Body], bool]:
+    return lambda event: not event.keys().isdisjoint(keys)
 
 
 def prompt_of(model: Any, system: Any, items: Iterable[Any], tools: Iterable[ToolSpec] = (), **more: Any) -> Prompt:
@@ -102,6 +145,11 @@ def usage_of(model: Any, given: Any, made: Any, cached: Any = 0, cache_write: An
         cache_write_tokens=_tokens(cache_write) or 0,
         reasoning_tokens=_tokens(reasoning) or 0,
     )
+
+
+def input_tokens(uncached: Any, *cached: Any) -> int | None:
+    """For a provider that counts what its cache held apart from the rest."""
+    return None if _tokens(uncached) is None else sum(_tokens(part) or 0 for part in (uncached, *cached))
 
 
 def _tokens(value: Any) -> int | None:

@@ -1,6 +1,19 @@
 """Bedrock's Converse."""
 
-from truebar.llm.wire.base import Body, Completion, ModelApi, Prompt, forced_tool, prompt_of, tool_spec, usage_of
+from truebar.llm.wire.base import (
+    UNFINISHED,
+    Body,
+    Completion,
+    ModelApi,
+    Prompt,
+    flaw_of,
+    forced_tool,
+    has_any,
+    input_tokens,
+    prompt_of,
+    tool_spec,
+    usage_of,
+)
 from truebar.llm.wire.messages import read_message
 
 
@@ -16,32 +29,42 @@ def _read_prompt(body: Body) -> Prompt:
 def _read_reply(body: Body) -> Completion:
     used, reason = body.get("usage") or {}, body.get("stopReason")
     read, written = used.get("cacheReadInputTokens") or 0, used.get("cacheWriteInputTokens") or 0
-    given = used["inputTokens"] + read + written if "inputTokens" in used else None
+    given = input_tokens(used.get("inputTokens"), read, written)
+    turn = {"role": "assistant", "content": body["output"]["message"]["content"]}
+    messages = read_message(turn)
     return Completion(
-        messages=read_message(body["output"]["message"]),
+        messages=messages,
         usage=usage_of(None, given, used.get("outputTokens"), read, written),
-        flaw="" if reason in (None, "end_turn", "tool_use", "stop_sequence") else str(reason),
-        turns=[body["output"]["message"]],
+        flaw="error" if body.get("error") else flaw_of(reason, ("end_turn", "stop_sequence"), messages),
+        turns=[turn],
     )
 
 
 def _join(events: list[Body]) -> Body:
-    body: Body = {}
+    body: Body = {"stopReason": UNFINISHED}
     blocks: dict[int, Body] = {}
     for event in events:
-        body |= {key: event[key] for key in ("stopReason", "usage") if key in event}
+        body |= {key: event[key] for key in ("stopReason", "usage", "serviceTier", "error") if key in event}
         if "contentBlockIndex" not in event:
             continue
         block, delta = blocks.setdefault(event["contentBlockIndex"], {}), event.get("delta") or {}
-        if use := (event.get("start") or {}).get("toolUse"):
-            block["toolUse"] = use | {"input": ""}
+        block |= event.get("start") or {}
+        if "toolUse" in block:
+            block["toolUse"] = {"input": ""} | block["toolUse"]
         if "toolUse" in delta:
             block["toolUse"]["input"] += delta["toolUse"]["input"]
         elif "text" in delta:
             block["text"] = block.get("text", "") + delta["text"]
-        elif thought := (delta.get("reasoningContent") or {}).get("text"):
+        elif "reasoningContent" in delta:
+            thought = delta["reasoningContent"].get("text") or ""
             block |= {"type": "thinking", "thinking": block.get("thinking", "") + thought}
+        elif "toolResult" in delta:
+            block["toolResult"].setdefault("content", []).extend(delta["toolResult"])
+        elif "citation" not in delta:
+            block |= delta
     return body | {"output": {"message": {"role": "assistant", "content": list(blocks.values())}}}
 
 
-CONVERSE = ModelApi(_read_prompt, _read_reply, _join)
+CONVERSE = ModelApi(
+    _read_prompt, _read_reply, _join, has_any("role", "contentBlockIndex", "stopReason", "usage", "error")
+)

@@ -1,8 +1,21 @@
 """Gemini's generateContent, on Google's API and on Vertex."""
 
-from truebar.llm.wire.base import Body, Completion, ModelApi, Prompt, prompt_of, tool_spec, usage_of
+from truebar.llm.wire.base import (
+    UNFINISHED,
+    Body,
+    Completion,
+    ModelApi,
+    Prompt,
+    flaw_of,
+    has_any,
+    prompt_of,
+    tool_spec,
+    usage_of,
+)
 from truebar.llm.wire.messages import read_message
 from truebar.types import ToolSpec
+
+_WHOLE = ("stop", "1")  # Google's older clients ask for enums as numbers
 
 
 def _read_prompt(body: Body) -> Prompt:
@@ -20,27 +33,34 @@ def _read_reply(body: Body) -> Completion:
     made = (used.get("candidatesTokenCount") or 0) + thoughts if used else None
     cached = used.get("cachedContentTokenCount")
     usage = usage_of(body.get("modelVersion"), used.get("promptTokenCount"), made, cached, reasoning=thoughts)
-    if "candidates" not in body:
-        return Completion([], usage, str(body["promptFeedback"].get("blockReason")))
+    if not body.get("candidates"):
+        return Completion([], usage, str(body["promptFeedback"]["blockReason"]))
     messages = [message for one in body["candidates"] for message in read_message(_turn_of(one))]
-    reason = body["candidates"][0].get("finishReason")
-    return Completion(messages, usage, "" if reason in (None, "STOP", 1) else str(reason))
+    flaws = (flaw_of(one.get("finishReason"), _WHOLE, messages) for one in body["candidates"])
+    return Completion(messages, usage, "error" if body.get("error") else next(filter(None, flaws), ""))
 
 
 def _turn_of(candidate: Body) -> Body:
-    return {"role": "model", "parts": (candidate.get("content") or {}).get("parts") or []}
+    content = candidate.get("content") or {}
+    others = {key: value for key, value in content.items() if key not in ("role", "parts")}
+    return {"role": "model", "parts": [*(content.get("parts") or ()), others]}
 
 
 def _join(events: list[Body]) -> Body:
     body: Body = {}
-    parts: list[Body] = []
-    reason = None
+    candidates: dict[int, Body] = {}
     for event in events:
         body |= event
-        for candidate in event.get("candidates") or ():
-            parts += _turn_of(candidate)["parts"]
-            reason = candidate.get("finishReason") or reason
-    return body | {"candidates": [{"content": {"parts": parts}, "finishReason": reason}]}
+        for part in event.get("candidates") or ():
+            whole = candidates.setdefault(
+                part.get("index") or 0, {"content": {"parts": []}, "finishReason": UNFINISHED}
+            )
+            whole["content"]["parts"] += _turn_of(part)["parts"]
+            whole["finishReason"] = part.get("finishReason") or whole["finishReason"]
+    reason = (body.get("promptFeedback") or {}).get("blockReason") or UNFINISHED
+    return body | {"candidates": list(candidates.values()) or [{"finishReason": reason}]}
 
 
-GENERATE_CONTENT = ModelApi(_read_prompt, _read_reply, _join)
+GENERATE_CONTENT = ModelApi(
+    _read_prompt, _read_reply, _join, has_any("candidates", "promptFeedback", "usageMetadata", "error")
+)

@@ -13,11 +13,43 @@ _SPEAKERS: dict[str, Literal["system", "user", "assistant"]] = {
     "assistant": "assistant",
     "model": "assistant",
 }
-_MEDIA = ("image_url", "image", "source", "file", "input_audio", "inlineData", "fileData", "document", "file_data")
+_MEDIA = (
+    *("image_url", "image", "source", "file", "input_audio", "audio", "video", "document"),
+    *("inlineData", "inline_data", "fileData", "file_data"),
+)
+_THOUGHTS = ("thinking", "reasoning", "reasoning_text")
+# Blocks and items that keep the provider's books, and hold neither an answer nor a call.
+_BOOKKEEPING = {
+    *("redacted_thinking", "compaction", "container_upload", "fallback", "mcp_tool_listing", "reference"),
+    *("cachePoint", "toolAddition", "toolRemoval", "thoughtSignature", "thought_signature", "thought"),
+    *("mcp_list_tools", "item_reference", "additional_tools", "tool_search_output", "configuration_update"),
+    *("reasoning_deadline", "current_time_reminder"),
+}
+_CALL_NAME = re.compile(r"(tool|function).?(call|use|invocation)", re.IGNORECASE)
+UNREAD = "not read: "
 
 
 class UnknownMessageError(ValueError):
     """A message whose role or type is not known. It may hide a call."""
+
+
+def may_hide_a_call(data: Any) -> bool:
+    """For a part of a reply whose form is not known."""
+    if isinstance(data, list):
+        return any(map(may_hide_a_call, data))
+    if not isinstance(data, dict):
+        return False
+    names = [str(data.get("type")), *(key for key, value in data.items() if value and isinstance(value, dict | list))]
+    has_arguments = "name" in data and any(key in data for key in ("arguments", "args", "input"))
+    return has_arguments or any(map(_CALL_NAME.search, names)) or any(map(may_hide_a_call, data.values()))
+
+
+def unread(part: Any) -> str:
+    """How a part of an unknown form is listed among a message's `media`. One that may be a call is refused."""
+    kind = str(part.get("type") or next(iter(part), "{}")) if isinstance(part, dict) else type(part).__name__
+    if may_hide_a_call(part):
+        raise UnknownMessageError(kind)
+    return UNREAD + kind
 
 
 def read_message(item: dict[str, Any]) -> list[ModelMessage]:
@@ -49,6 +81,8 @@ def _text_in(part: Any) -> str | None:
         return part if isinstance(part, str) else None
     if "json" in part:
         return as_text(part["json"])
+    if cited := part.get("citationsContent"):
+        return text_of(cited.get("content"), "")
     text = None if part.get("thought") else part.get("text") or part.get("refusal")
     return text if isinstance(text, str) else None
 
@@ -71,14 +105,14 @@ def _read_item(kind: str, item: dict[str, Any]) -> list[ModelMessage]:
         return [ModelMessage("assistant", reasoning=text_of(item.get("content") or item.get("summary")))]
     if kind.endswith("_call_output"):
         return [ModelMessage("tool", text_of(item.get("output")), answers=call_id)]
-    if kind in ("mcp_list_tools", "compaction", "item_reference"):
+    if kind in _BOOKKEEPING:
         return []
     if not kind.endswith("_call") and kind != "mcp_approval_request":
         raise UnknownMessageError(kind)
     arguments = item.get("arguments", item.get("input", item.get("action", item.get("operation"))))
     name = item.get("name") if kind in ("function_call", "custom_tool_call") else item.get("name") or kind[:-5]
     messages = [ModelMessage("assistant", calls=(_request(call_id, name, arguments),))]
-    if "call_id" not in item and kind != "function_call" and item.get("status") in ("completed", "failed"):
+    if not item.get("call_id") and kind != "function_call" and item.get("status") in ("completed", "failed"):
         failed = item["status"] == "failed" or bool(item.get("error"))  # the provider ran it itself
         result = text_of(item.get("error") or item.get("output") or item["status"])
         messages.append(ModelMessage("tool", result, answers=call_id, failed=failed))
@@ -87,15 +121,22 @@ def _read_item(kind: str, item: dict[str, Any]) -> list[ModelMessage]:
 
 def _read_turn(role: Literal["system", "user", "assistant"], item: dict[str, Any]) -> list[ModelMessage]:
     content = item.get("content", item.get("parts"))
-    text = text_of(content, "" if role == "assistant" else "\n") or text_of(item.get("refusal"))
+    said = [part for part in content if not _is_thought(part)] if isinstance(content, list) else content
+    text = text_of(said, "" if role == "assistant" else "\n") or text_of(item.get("refusal"))
+    if isinstance(audio := item.get("audio"), dict):
+        text = text or text_of(audio.get("transcript"))
     turn = ModelMessage(role, text)
+    if item.get("phase") not in (None, "commentary", "final_answer"):
+        turn.media += (f"{UNREAD}phase {item['phase']}",)
     if item.get("phase") == "commentary":  # what it says while it works is not its answer
         turn.text, turn.reasoning = "", text
     elif role == "assistant":
         turn.reasoning, turn.text = split_reasoning(text)
     results = []
     for block in content if isinstance(content, list) else ():
-        if isinstance(block, dict) and (result := _read_block(block, turn)):
+        if not isinstance(block, dict | str | None):
+            turn.media += (unread(block),)
+        elif isinstance(block, dict) and (result := _read_block(block, turn)):
             results.append(result)
     for call in item.get("tool_calls") or ():
         function = call.get("function") or call.get("custom") or call
@@ -130,15 +171,26 @@ def _read_block(block: dict[str, Any], turn: ModelMessage) -> ModelMessage | Non
     elif result := block.get("functionResponse") or block.get("function_response"):
         text = as_text(result.get("response"))
         return ModelMessage("tool", text, answers=_id(result.get("id")), tool=str(result.get("name") or ""))
-    elif kind == "thinking" or block.get("thought"):
-        turn.reasoning += str(block.get("thinking") or block.get("text") or "")
+    elif _is_thought(block):
+        turn.reasoning += text_of(block.get("thinking") or block.get("reasoning") or block.get("text"))
     elif thought := block.get("reasoningContent"):
         turn.reasoning += str((thought.get("reasoningText") or {}).get("text") or "")
-    elif key := next((key for key in _MEDIA if key in block), None):
+    elif key := next((key for key in _MEDIA if block.get(key) is not None), None):
         turn.media += (_describe_media(block[key]),)
-    elif re.search(r"(tool|function).?(call|use|invocation)", str(kind or list(block)), re.IGNORECASE):
-        raise UnknownMessageError(kind or next(iter(block)))
+    elif _CALL_NAME.search(str(kind)) or not _is_text_or_bookkeeping(block):
+        turn.media += (unread(block),)
     return None
+
+
+def _is_thought(part: Any) -> bool:
+    return isinstance(part, dict) and bool(part.get("type") in _THOUGHTS or part.get("thought"))
+
+
+def _is_text_or_bookkeeping(block: dict[str, Any]) -> bool:
+    keys = {key for key, value in block.items() if value is not None}
+    if keys & {"json", "citationsContent"} or any(isinstance(block.get(key), str) for key in ("text", "refusal")):
+        return True
+    return block.get("type") in _BOOKKEEPING or keys <= _BOOKKEEPING or (block.get("type") == "text" and len(keys) == 1)
 
 
 def _describe_media(media: Any) -> str:

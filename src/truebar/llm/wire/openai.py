@@ -1,11 +1,26 @@
 """OpenAI's Chat Completions, Responses, text completions and embeddings, which many other servers speak too."""
 
-from truebar.llm.wire.base import Body, Completion, ModelApi, Prompt, forced_tool, prompt_of, tool_spec, usage_of
-from truebar.llm.wire.messages import read_message, text_of
+from truebar.llm.wire.base import (
+    UNFINISHED,
+    Body,
+    Completion,
+    ModelApi,
+    Prompt,
+    flaw_of,
+    forced_tool,
+    has_any,
+    prompt_of,
+    tool_spec,
+    usage_of,
+)
+from truebar.llm.wire.messages import UNREAD, UnknownMessageError, may_hide_a_call, read_message, text_of
 from truebar.types import ModelMessage
 from truebar.values import as_text
 
-_WHOLE = ("", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use")
+_WHOLE = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
+_TEXTS = ("refusal", "reasoning_content", "reasoning")
+_READ = ("role", "content", "tool_calls", "function_call", "audio", "images", "thinking", *_TEXTS)
+_NOTES = ("name", "annotations", "reasoning_details", "thinking_blocks", "extra_content", "provider_specific_fields")
 
 
 def _read_chat_prompt(body: Body) -> Prompt:
@@ -27,14 +42,33 @@ def _read_chat_reply(body: Body) -> Completion:
         cached=(used.get("prompt_tokens_details") or {}).get("cached_tokens"),
         reasoning=(used.get("completion_tokens_details") or {}).get("reasoning_tokens"),
     )
-    replies = [choice["message"] if "message" in choice else {"content": choice["text"]} for choice in body["choices"]]
-    messages = [message for reply in replies for message in read_message(reply | {"role": "assistant"})]
-    first = body["choices"][0]
-    reason = "error" if first.get("error") or body.get("error") else str(first.get("finish_reason") or "")
+    replies = [_message_in(choice) for choice in body["choices"]]
+    messages, flaw = [], "error" if body.get("error") else ""
+    for choice, reply in zip(body["choices"], replies, strict=True):
+        messages += (read := read_chat_message(reply))
+        flaw = flaw or flaw_of("error" if choice.get("error") else choice.get("finish_reason"), _WHOLE, read)
     # Some servers need their `reasoning_content` back, even when it is empty.
     echo = {key: value for key, value in replies[0].items() if value not in (None, []) and (value or key != "refusal")}
-    flaw = "" if reason.lower() in _WHOLE else reason
     return Completion(messages, usage, flaw, [{"role": "assistant", "content": ""} | echo])
+
+
+def _message_in(choice: Body) -> Body:
+    if "message" not in choice and "text" in choice:
+        return {"content": choice["text"]}
+    if choice.get("message") is None and flaw_of(choice.get("finish_reason"), _WHOLE, []):
+        return {}  # Gemini leaves out what it filtered
+    return dict(choice["message"])
+
+
+def read_chat_message(reply: Body) -> list[ModelMessage]:
+    """Servers add keys of their own. They matter where they may hold a call, or the answer."""
+    others = {key: value for key, value in reply.items() if value and key not in (*_READ, *_NOTES)}
+    if hiding := [key for key, value in others.items() if may_hide_a_call({key: value})]:
+        raise UnknownMessageError(hiding[0])
+    messages = read_message(reply | {"role": "assistant"})
+    if not any(message.text or message.calls for message in messages):
+        messages[0].media += tuple(UNREAD + key for key in others)
+    return messages
 
 
 def _join_chat(events: list[Body]) -> Body:
@@ -44,15 +78,27 @@ def _join_chat(events: list[Body]) -> Body:
         body |= {key: event[key] for key in ("model", "usage", "service_tier", "error") if event.get(key)}
         for part in event.get("choices") or ():
             choice = choices.setdefault(part.get("index") or 0, {"message": {"tool_calls": []}})
-            choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason")
-            _add_delta(choice["message"], part.get("delta") or {"content": part.get("text")})
-    return body | {"choices": list(choices.values()) or [{"message": {}}]}
+            choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason") or UNFINISHED
+            choice["error"] = part.get("error") or choice.get("error")
+            if "delta" not in part and part.get("message"):  # the whole reply, as one event
+                choice["message"] = {"tool_calls": []} | part["message"]
+            else:
+                _add_delta(choice["message"], part.get("delta") or {"content": part.get("text")})
+    return body | {"choices": list(choices.values()) or [{"finish_reason": UNFINISHED}]}
 
 
 def _add_delta(message: Body, delta: Body) -> None:
-    for key in ("content", "refusal", "reasoning_content", "reasoning"):
-        if delta.get(key):
-            message[key] = message.get(key, "") + text_of(delta[key], "")
+    for key, value in delta.items():
+        if not value or key in ("tool_calls", "function_call"):
+            continue
+        if key == "content":
+            message.setdefault(key, []).extend(value if isinstance(value, list) else [as_text(value)])
+        elif key in _TEXTS:
+            message[key] = message.get(key, "") + text_of(value, "")
+        elif key == "audio":
+            message.setdefault("content", []).append(value.get("transcript") or "")
+        else:
+            message[key] = value
     parts = delta.get("tool_calls") or ()
     if delta.get("function_call"):
         parts = [{"function": delta["function_call"]}]
@@ -95,6 +141,12 @@ def _read_responses_reply(body: Body) -> Completion:
     status = body.get("status") or "completed"
     if status == "queued":
         raise ValueError("a background response is fetched later, where it is not seen")
+    if status == "completed" and body.get("error"):
+        status = "error"
+    elif status == "completed" and any(
+        item["type"] == "message" and item.get("status") == "incomplete" for item in items
+    ):
+        status = "incomplete"
     items = [{"role": "assistant"} | item if item["type"] == "message" else item for item in items]
     return Completion(
         messages=[message for item in items for message in read_message(item)],
@@ -109,19 +161,29 @@ def _read_responses_reply(body: Body) -> Completion:
 def _join_responses(events: list[Body]) -> Body:
     body: Body = {}
     done: list[Body] = []
-    unfinished = ""
+    begun: dict[int | None, Body] = {}
+    status = UNFINISHED
     for event in events:
+        kind, index = event["type"].removeprefix("response."), event.get("output_index")
         if "response" in event:
             body = event["response"]
-        elif event.get("type") == "response.output_item.done":
+        if kind in ("completed", "incomplete", "failed", "error") and status != "error":
+            status = body["status"] if kind == "completed" and body.get("status") else kind
+        elif kind == "output_item.added" and event["item"].get("type") in ("message", "function_call"):
+            begun[index] = event["item"] | {"content": "", "arguments": "", "status": None}
+        elif kind == "output_item.done":
             done.append(event["item"])
-            unfinished = ""
-        elif event.get("type") == "response.output_text.delta":
-            unfinished += event["delta"]
-    if unfinished:
-        done.append({"type": "message", "content": unfinished})
-    status = "in_progress" if body.get("status") == "queued" else body.get("status")
-    return body | {"output": body.get("output") or done, "status": status}
+            begun.pop(index, None)
+        elif kind in ("output_text.delta", "refusal.delta"):
+            begun.setdefault(index, {"type": "message", "content": ""})["content"] += event["delta"]
+        elif kind == "function_call_arguments.delta" and index in begun:
+            begun[index]["arguments"] += event["delta"]
+    return body | {"output": body.get("output") or [*done, *begun.values()], "status": status}
+
+
+def _is_responses_event(event: Body) -> bool:
+    """Whatever an event of an unknown kind adds is also in the item that it is about."""
+    return str(event.get("type")).startswith(("response.", "error", "keepalive"))
 
 
 def _read_plain_prompt(body: Body) -> Prompt:
@@ -139,6 +201,6 @@ def _read_plain_reply(body: Body) -> Completion:
     return Completion([], usage_of(body.get("model"), given, 0))
 
 
-CHAT = ModelApi(_read_chat_prompt, _read_chat_reply, _join_chat, "chat")
-RESPONSES = ModelApi(_read_responses_prompt, _read_responses_reply, _join_responses, "responses")
-EMBEDDINGS = ModelApi(_read_plain_prompt, _read_plain_reply, lambda events: events[-1], "embeddings")
+CHAT = ModelApi(_read_chat_prompt, _read_chat_reply, _join_chat, has_any("choices", "usage", "error"), "chat")
+RESPONSES = ModelApi(_read_responses_prompt, _read_responses_reply, _join_responses, _is_responses_event, "responses")
+EMBEDDINGS = ModelApi(_read_plain_prompt, _read_plain_reply, lambda events: events[-1], bool, "embeddings")

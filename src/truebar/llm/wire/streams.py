@@ -17,6 +17,10 @@ def is_event_stream(body: bytes, content_type: str) -> bool:
     return "event-stream" in content_type or body.lstrip().startswith((b"data:", b"event:"))
 
 
+def is_marked_done(body: bytes) -> bool:
+    return body.rstrip().endswith((b"\ndata: [DONE]", b"\ndata:[DONE]"))
+
+
 def server_sent_events(text: str) -> Iterator[tuple[str, str]]:
     """The name and the data of each event."""
     for block in re.split(r"\r?\n\r?\n", text):
@@ -58,6 +62,9 @@ def _aws_events(body: bytes) -> Iterator[Body]:
         length, headers, _ = _PRELUDE.unpack_from(body, start)
         if length < _PRELUDE.size or start + length > len(body):
             return
-        event = msgspec.json.decode(body[start + _PRELUDE.size + headers : start + length - 4])
+        payload = start + _PRELUDE.size + headers
+        event = msgspec.json.decode(body[payload : start + length - 4] or b"{}")
+        if re.search(rb":(exception-type|error-code)", body[start:payload]):
+            event = {"type": "error", "error": event}
         yield msgspec.json.decode(base64.b64decode(event["bytes"])) if "bytes" in event else event
         start += length
