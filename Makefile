@@ -55,7 +55,7 @@ lock:
 
 .venv-lowest/installed: pyproject.toml Makefile
 	$(PYTHON) -m venv --clear .venv-lowest
-	$(LOWEST)/python -m pip install --quiet uv pytest pytest-xdist hypothesis markdown-it-py
+	$(LOWEST)/python -m pip install --quiet uv pytest pytest-xdist hypothesis markdown-it-py pydantic-settings
 	$(LOWEST)/uv pip install --quiet --python $(LOWEST)/python --compile-bytecode --resolution lowest-direct --editable ".[all]"
 	touch $@
 

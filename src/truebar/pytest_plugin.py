@@ -56,7 +56,9 @@ class _Suite(pytest.File):
         except TruebarError as error:
             raise self.CollectError(str(error)) from None
         for case in cases:
-            yield _Case.from_parent(self, name=f"case[{case.id}]", case=case.id)
+            name = f"case[{case.id}]"
+            # Left to itself, pytest 9.2 gives a name with brackets an id that `--lf` does not find again.
+            yield _Case.from_parent(self, name=name, nodeid=f"{self.nodeid}::{name}", case=case.id)
         yield _Case.from_parent(self, name="gate", case=None)
 
     @cached_property

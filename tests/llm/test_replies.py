@@ -131,6 +131,7 @@ def test_a_wait_that_the_body_asks_for_is_kept_and_is_not_latency(suite, server,
 
 def test_a_request_that_hangs_is_made_again(suite, server):
     over = threading.Event()
+    server.handle_error = lambda *_: None  # by the time of the late reply, nobody listens
     server.script = lambda request: "ok" if len(server.seen) > 1 or over.wait(30) else "late"
     try:
         assert (model_suite(suite, server, timeout=2).run().verdict, len(server.seen)) == ("ship", 2)
@@ -142,10 +143,12 @@ def test_a_call_that_the_provider_ran_itself_meets_the_guards(suite, server):
     search = {"type": "web_search_call", "id": "s1", "status": "completed", "action": {"query": "rivals"}}
     both = body_of("responses", "", [("look_up", {"order": "A"})])
     server.script = one_by_one(both | {"output": [search, *both["output"]]}, "ok")
-    case = OK | {"never": {"calls": ["web_search"]}}
     model = {"options": {"tools": [{"type": "web_search"}]}}
-    assert model_suite(suite, server, case, "responses", TOOLS, model).grade()[0] == "never"
+    assert model_suite(suite, server, OK, "responses", TOOLS, model).grade()[0] == "passed"
     assert sorted(call["tool"] for call in suite.trials()[0]["attempt"]["calls"]) == ["look_up", "web_search"]
+    server.always(body_of("responses", output=[search, said("ok")]))
+    case = OK | {"never": {"calls": ["web_search"]}}
+    assert model_suite(suite, server, case, "responses", model=model).grade()[0] == "never"
 
 
 OWN_CLIENT = """

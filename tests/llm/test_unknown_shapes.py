@@ -66,7 +66,7 @@ def test_an_unknown_part_is_listed_or_if_it_may_be_a_call_refused(wire):
     assert [read(part).unread for part in parts] == [["hologram"], ["executableCode"], ["text"], ["list"]]
     for part in (
         {"type": "action", "name": "pay", "input": {}},
-        {"toolCall": {"id": 1}},
+        {"text": "ok", "toolCall": {"id": 1}},
         {"a": [{"type": "tool_use"}]},
     ):
         with pytest.raises(UNREADABLE):

@@ -177,7 +177,7 @@ def _read_block(block: dict[str, Any], turn: ModelMessage) -> ModelMessage | Non
         turn.reasoning += str((thought.get("reasoningText") or {}).get("text") or "")
     elif key := next((key for key in _MEDIA if block.get(key) is not None), None):
         turn.media += (_describe_media(block[key]),)
-    elif _CALL_NAME.search(str(kind)) or not _is_text_or_bookkeeping(block):
+    elif not _is_text_or_bookkeeping(block):
         turn.media += (unread(block),)
     return None
 
@@ -188,6 +188,8 @@ def _is_thought(part: Any) -> bool:
 
 def _is_text_or_bookkeeping(block: dict[str, Any]) -> bool:
     keys = {key for key, value in block.items() if value is not None}
+    if _CALL_NAME.search(str(block.get("type") or keys)):
+        return False
     if keys & {"json", "citationsContent"} or any(isinstance(block.get(key), str) for key in ("text", "refusal")):
         return True
     return block.get("type") in _BOOKKEEPING or keys <= _BOOKKEEPING or (block.get("type") == "text" and len(keys) == 1)
