@@ -36,7 +36,12 @@ def pytest_collection(session: pytest.Session) -> None:
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "_Suite | None":
     suites = parent.config.stash.get(_SUITES, None)
-    return _Suite.from_parent(parent, path=file_path) if suites and file_path.resolve() in suites else None
+    if not suites or file_path.resolve() not in suites:
+        return None
+    from truebar.identity.worktree import relative_name
+
+    # pytest gives a file outside its root an empty id, which two suites would share.
+    return _Suite.from_parent(parent, path=file_path, nodeid=relative_name(str(file_path), parent.config.rootpath))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -69,3 +69,8 @@ def test_a_suite_that_cannot_be_read_is_an_error_of_collection(run, suite):
     suite.write("cases.yaml", "[")
     code, text, _ = run()
     assert (code, "cases.yaml" in text, "Traceback" in text) == (2, True, False), text
+
+
+def test_a_suite_outside_pytests_root_has_ids_of_its_own(run, suite):
+    suite.write("../app/pytest.ini", "")
+    assert "../suite/truebar.yaml::case[late]" in run("--collect-only", "-c", "app/pytest.ini")[1]
