@@ -282,13 +282,13 @@ class ReleaseMachine(RuleBasedStateMachine):
     @rule(at=CLONES)
     def prune(self, at):
         clone = self.clones[at]
+        before = {trials for trials, _ in clone.runs.values()}
         for name in truebar.prune(clone.folder.path, keep=1).removed:
             clone.runs.pop(name, None)
         if not self.has_history:
             left = {trials for trials, _ in clone.runs.values()}
             in_use = {clone.agent, *(one.trials.agent for one in self.signed(clone)[-1:])}
-            assert not any(one.failure or one.cleared or one.agent in in_use for one in clone.known - left)
-            clone.known &= left
+            assert not any(one.failure or one.cleared or one.agent in in_use for one in (before & clone.known) - left)
 
     @rule(at=CLONES)
     def clone_afresh(self, at):

@@ -125,7 +125,7 @@ def test_a_failed_trial_becomes_a_regression_case_with_its_own_fixture(frozen):
     done = frozen.cli("incident", "lost-parcel", "--id", "unpaid", "--why", "Said refunded, paid nothing.", "--json")
     assert done.data["catches_the_incident"]
     assert "trial 1 of lost-parcel" in done.data["case"]["source"]
-    assert "# Past incidents" in frozen.read("regressions.yaml")
+    assert "Said refunded" in frozen.read("regression-cases/unpaid.yaml")
     assert (frozen.path / "fixtures/unpaid.yaml").exists()
     assert codes(frozen.run(agent="agent.py:first_draft")) == ["never_ship", "regression_case"]
     assert frozen.run().verdict == "ship"
@@ -137,7 +137,7 @@ def test_a_production_transcript_becomes_a_regression_case(suite):
     settings = suite.read("truebar.yaml")
     for words in ([], ["--expect", "{outptu: no}"]):
         assert suite.cli("incident", chat, "--why", "It agreed.", *words).code == WRONG_CALL
-    assert (suite.read("truebar.yaml"), (suite.path / "regressions.yaml").exists()) == (settings, False)
+    assert (suite.read("truebar.yaml"), list(suite.path.glob("regression-cases/*"))) == (settings, [])
     state = suite.write("state.json", {"a": 1})
     done = suite.cli(
         "incident", chat, "--why", "It agreed.", "--expect", "{output: no, state: {a: 1}}", "--fixture", state

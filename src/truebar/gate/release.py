@@ -3,11 +3,12 @@
 Each rule is a function of what the caller has read. To add one, write it and put it in one of the lists below.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from truebar.gate.decision import decide
 from truebar.gate.evaluation import Evaluation
+from truebar.gate.judged import models_of
 from truebar.gate.standing import is_clean
 from truebar.gate.tally import MISSING
 from truebar.identity.changes import WATCH_HINT
@@ -28,7 +29,8 @@ from truebar.wording import count, some
 class Candidate(NamedTuple):
     """A run that someone wants to release. The rest describes the disk and the record as they are now.
 
-    `pooled` are the reasons against all of this agent's full runs taken together.
+    `pooled` are the reasons against all of this agent's full runs taken together, and `later_runs` are its runs
+    since this one.
     """
 
     evaluation: Evaluation
@@ -40,6 +42,7 @@ class Candidate(NamedTuple):
     coverage: Coverage | None
     pooled: list[Reason]
     history_holds: list[Reason]
+    later_runs: list[Run]
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
@@ -82,6 +85,17 @@ def _another_agent(candidate: Candidate) -> Iterator[str]:
         yield "It was made before Truebar kept the files and variables that an agent reads. Run the suite again."
     elif changed := candidate.agent_changes:
         yield f"The agent on disk is not the one that ran: {some(changed, 5)}. Run the suite again. {WATCH_HINT}"
+
+
+def _another_model(candidate: Candidate) -> Iterator[str]:
+    tested = models_of(candidate.evaluation.tally, "agent")
+    if new := _new_models(tested, candidate.later_runs):
+        seen = f"{some(new)} has replied since, and it was made with {some(tested) or 'no model'}"
+        yield f"The model has changed: {seen}. Sign the latest run, or run the suite again."
+
+
+def _new_models(known: Iterable[str], runs: list[Run]) -> list[str]:
+    return sorted({model for run in runs for model in run.models} - set(known))
 
 
 def _history_unread(candidate: Candidate) -> Iterator[str]:
@@ -128,7 +142,7 @@ def _needs_a_waiver(candidate: Candidate) -> Iterator[str]:
 # A later group is tried only once the earlier ones hold, since its advice would be of no use before.
 RELEASE_RULES: list[list[Callable[[Candidate], Iterator[str]]]] = [
     [_cannot_be_waived],
-    [_history_unread, _lacks_trials, _another_agent, _not_frozen, _gaps_not_stated, _graded_otherwise],
+    [_history_unread, _lacks_trials, _another_agent, _another_model, _not_frozen, _gaps_not_stated, _graded_otherwise],
     [_not_cleared],
     [_record_changed],
     [_needs_a_waiver],
@@ -138,8 +152,8 @@ RELEASE_RULES: list[list[Callable[[Candidate], Iterator[str]]]] = [
 class Today(NamedTuple):
     """What a sign-off is held against.
 
-    `set_edits` tell how the set differs from the one that was signed. `runs_since` are the signed agent's, and
-    `missed_floors` are what its full ones clearly show.
+    `set_edits` tell how the set differs from the one that was signed. `runs_since` are the agent's since the run that
+    was signed, and `missed_floors` are what its full ones since the signing clearly show.
     """
 
     agent_changes: list[str]
@@ -197,8 +211,7 @@ def _grading_changed(signed: SignOff, today: Today) -> Iterator[str]:
 
 
 def _another_model_replied(signed: SignOff, today: Today) -> Iterator[str]:
-    replied = {model for run in today.runs_since if run.outcome for model in run.outcome.models}
-    if new := sorted(replied - set(signed.models)):
+    if new := _new_models(signed.models, today.runs_since):
         yield f"the model: {some(new)} has replied since, and {some(signed.models) or 'none'} was signed"
 
 

@@ -100,20 +100,20 @@ def open_failures(
     graders: Mapping[str, str],
     is_this_agent: Callable[[AgentVersion], bool],
     before: float,
-    would_not_recur: Callable[[PastFailure, Case], bool] = lambda failure, case: False,
+    is_excused: Callable[[PastFailure, Case, bool], bool],
 ) -> tuple[list[OpenFailure], list[OpenFailure]]:
     """The failures that stand against an agent, and those from `before` its run that it has to clear.
 
-    Where the case has been edited with no review, or its fixture so that the trial would have gone otherwise, the same
-    agent may clear its failure too.
+    Where the case has been edited with no review, or the failure `is_excused` by the fixture or the stand-ins that it
+    met, the same agent may clear it too.
     """
     standing, to_clear = [], []
     for one, case in on_todays_cases(past, cases, graders):
         key = one.key
         stands = is_asked_alike(one.failure, case, graders) and is_this_agent(one.agent)
-        if stands and one.failure.stimulus != case.stimulus:
+        if stands:
             key = f"{key}@{case.stimulus}"
-            stands = key not in past.cleared and not would_not_recur(one, case)
+            stands = not is_excused(one, case, key in past.cleared)
         if stands:
             standing.append(_open(one, case, one.key))
         elif key not in past.cleared and one.clock < before:

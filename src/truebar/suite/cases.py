@@ -17,6 +17,7 @@ from truebar.suite.turns import has_turns_with_demands, said_in
 from truebar.values import as_text, digest
 
 _DOCUMENTS = (".yaml", ".yml", ".json", *JSON_LINES)
+REGRESSION_CASES = "regression-cases"
 
 
 class LocatedCase(NamedTuple):
@@ -30,6 +31,12 @@ class LocatedCase(NamedTuple):
 
 def case_file(spec: str | CaseFile) -> CaseFile:
     return CaseFile(spec) if isinstance(spec, str) else spec
+
+
+def regression_files(folder: Path) -> list[CaseFile]:
+    """Each incident has a file of its own, so that branches merge."""
+    names = sorted(file.name for file in (folder / REGRESSION_CASES).glob("[!.]*"))
+    return [CaseFile(f"{REGRESSION_CASES}/{name}") for name in names if extension(Path(name)) in (*_DOCUMENTS, *TABLES)]
 
 
 def read_cases(folder: Path, spec: CaseFile, problems: Problems, tools_text: str = "") -> list[LocatedCase]:

@@ -1,8 +1,6 @@
 """Small changes to a suite's own files that keep their comments and layout."""
 
 import json
-import re
-import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +8,8 @@ import yaml
 
 from truebar.errors import Problems, TruebarError
 from truebar.files import yaml12
-from truebar.files.documents import JSON_LINES, read_document
-from truebar.files.text import display_path, extension, read_text
-from truebar.files.writing import as_yaml, write_whole
+from truebar.files.text import display_path, read_text
+from truebar.files.writing import write_whole
 
 
 def require(path: Path, what: str) -> None:
@@ -50,25 +47,3 @@ def _parsed(text: str) -> Any:
         return yaml12.parse(text, "", Problems())
     except TruebarError:
         return None
-
-
-def with_case_added(path: Path, case: dict[str, Any]) -> str:
-    """The text of a file of cases, with one more at its end."""
-    text = read_text(path) if path.exists() else ""
-    if extension(path) in JSON_LINES:
-        return f"{text.rstrip()}\n{json.dumps(case, ensure_ascii=False)}\n".lstrip()
-    if extension(path) in (".json", ".yaml", ".yml"):
-        wanted = [*((read_document(path, Problems()).data if text.strip() else None) or []), case]
-        head, _, tail = text.rpartition("]")
-        indent = found[1] if (found := re.search(r"^( *)- ", text, re.MULTILINE)) else ""
-        as_block = f"{text.rstrip()}\n\n{textwrap.indent(as_yaml([case]), indent)}".lstrip("\n")
-        comma = "," if len(wanted) > 1 else ""
-        as_flow = f"{head.rstrip() or '['}{comma}\n{json.dumps(case, ensure_ascii=False)}\n]{tail}"
-        if extension(path) == ".json":
-            return as_flow
-        for edited in (as_block, as_flow):
-            if _parsed(edited) == wanted:
-                return edited
-    raise TruebarError(
-        f"A case cannot be added to {display_path(path)} safely. Keep regression cases in a plain YAML list."
-    )

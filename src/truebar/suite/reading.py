@@ -14,7 +14,7 @@ from truebar.identity.sources import source_of, source_of_function
 from truebar.identity.variables import read_dotenv
 from truebar.identity.workspace import Workspace
 from truebar.identity.worktree import SUITE_FILE
-from truebar.suite.cases import LocatedCase, case_file, read_cases
+from truebar.suite.cases import REGRESSION_CASES, LocatedCase, case_file, read_cases, regression_files
 from truebar.suite.entries import Entry
 from truebar.suite.fixtures import FIXTURES, Fixture, load_fixture, recordings_fingerprint
 from truebar.suite.model import Suite, text_of_tools
@@ -75,6 +75,9 @@ class SuiteReader:
         self._rubric_document, self._rubric = self._read_rubric(rubric)
         self._graded = self._read_cases("cases")
         self._regressions = self._read_cases("regressions")
+        for spec in regression_files(self.folder):
+            with self.problems.gathering():
+                self._regressions += read_cases(self.folder, spec, self.problems)
         every_case_read = not self.problems
         self.written = list(self._each_written())
         self.suite = self._assemble()
@@ -168,6 +171,7 @@ class SuiteReader:
     def _workspace(self, check_files: Iterable[str]) -> Workspace:
         config, folder = self.config, self.folder
         names = [self.path.name, FIXTURES, case_file(config.cases).file, case_file(config.regressions).file]
+        names += [REGRESSION_CASES]
         names += [config.judge.rubric if config.judge else "", "" if "://" in config.history else config.history]
         code = [source_of(folder, place) for place in (*check_files, config.setup.rpartition(":")[0]) if place]
         set_files = [os.path.normpath(folder / name) for name in (*names, *code) if name]

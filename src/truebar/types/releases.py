@@ -44,6 +44,7 @@ class SignOff(Stored):
     clock: float = 0.0
     set_files: Dependencies = {}
     pooled: Verbatim[tuple[str, ...]] = ()  # the other full runs that the decision rests on
+    run_clock: float = 0.0  # when the run's trials began
 
 
 class BridgeRecord(Stored):

@@ -158,6 +158,11 @@ class Run(Stored):
     def origin(self) -> str:
         return self.root or self.id
 
+    @property
+    def models(self) -> tuple[str, ...]:
+        """Those that replied to the agent."""
+        return self.outcome.models if self.outcome else ()
+
     def noticed(self, kind: NoticeKind) -> list[Notice]:
         found = [notice for notice in self.notices if notice.kind is kind]
         if kind is NoticeKind.UNTRACKED:  # the first format has them as plain text

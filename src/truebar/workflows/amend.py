@@ -20,7 +20,7 @@ from truebar.suite.model import Suite
 from truebar.suite.reading import read_suite, suite_file
 from truebar.types import Run, Stored, StrPath, Verbatim
 from truebar.wording import count, some
-from truebar.workflows.ledger import Ledger, open_ledger
+from truebar.workflows.ledger import Ledger, open_ledger, runs_named
 from truebar.workflows.locking import adopt, opened_so_far
 from truebar.workflows.past import opened_by_set, past_of
 from truebar.workflows.regrading import grade_again
@@ -30,6 +30,8 @@ from truebar.workflows.session import Session, open_session
 from truebar.workflows.stored_runs import without_regraded
 
 _RECENT_RUNS = 3
+# These are in no case's own text, and can change how any trial goes.
+_AROUND_EVERY_CASE = ("stand-ins", "setup", "recordings", "file")
 
 
 class AmendWarning(Stored):
@@ -98,6 +100,8 @@ def amend(
             if not any(edit.part in ("check", "stand-ins") for edit in pending.edits):
                 opened |= dict.fromkeys(lock.opened, "")
             save_version(loaded, lock, new, opened, _forgiven(session, ledger, pending, clear))
+            ledger.accept_loss()
+            ledger.keep_receipt()
         accepted = replace(pending, accepted=True, version=new.version)
         try:
             return replace(accepted, regraded=_regrade_since(session, ledger, lock))
@@ -124,21 +128,38 @@ def _pending(suite: Suite, ledger: Ledger, lock: Lock, opened: dict[str, str], c
             raise TruebarError(f"--clear: no failure of `{case}` is on record. {suggest(case, failed)}")
         edits.append(Edit("past failures of", case, "removed"))
     moved = cases_asked_otherwise(old_cases, suite.by_id, edits) | set(clear) if edits else set()
-    just_failed = {
-        case: f"in run {one.run}" for case, one in failed.items() if case in moved and one.key not in past.cleared
+    is_all_moved = any(edit.part in _AROUND_EVERY_CASE for edit in edits)
+    warned = {case.id for case in old_cases} if is_all_moved else moved
+    cleared, graders = _cleared_under_review(ledger, lock), suite.graders(())
+    staying = {
+        case.id: one
+        for one, case in on_todays_cases(past, suite.cases, graders)
+        if case.id in warned and one.key not in cleared and is_asked_alike(one.failure, case, graders)
     }
+    uncleared = {case: one for case, one in failed.items() if case in moved and one.key not in cleared}
+    just_failed = {case: f"in run {one.run}" for case, one in (uncleared | staying).items()}
     for warning in ledger.record.entries(WARNINGS, AmendWarning):
         if not set(warning.after).isdisjoint(head.id for head in lock.heads):
-            just_failed |= {case: failure for case, failure in warning.just_failed.items() if case in moved}
+            just_failed |= {case: failure for case, failure in warning.just_failed.items() if case in warned}
+    if ledger.lost and suite.config.history:
+        edits.append(Edit("the history's", runs_named(ledger.lost), "removed"))
     return AmendResult(
         edits=edits,
         just_failed=just_failed | (_failed_lately(suite, ledger, moved) if moved else {}),
+        still_failed=[case for case in staying if case not in clear],
         replacements_owed=replacements_owed(edits),
         accepted=False,
         version=len(lock.versions),
         regraded=[],
         why_not_regraded=None,
     )
+
+
+def _cleared_under_review(ledger: Ledger, lock: Lock) -> set[str]:
+    """A failure that was cleared only with the pending edits is still the reviewer's business."""
+    runs = [run for run in (*ledger.store.runs(), *ledger.alerts) if run.cleared]
+    since = lock.read(lock.versions[-1]).at if runs else ""
+    return {key for run in runs if run.set_version or run.started < since for key in run.cleared}
 
 
 def _failed_lately(suite: Suite, ledger: Ledger, moved: set[str]) -> dict[str, str]:

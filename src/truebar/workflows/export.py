@@ -36,4 +36,4 @@ def import_export(file: Path, suite: StrPath) -> Report:
     with open_ledger(written, create=True) as ledger:
         lines = (line for _, line in read_lines(file, limits.IMPORT_BYTES))
         run = restore(ledger.store, lines, display_path(file), listed=True)
-        return Report.of(evaluation_today(ledger, run), written.folder)
+        return Report.of(evaluation_today(ledger, run, written), written.folder)

@@ -13,19 +13,19 @@ from truebar.files import yaml12
 from truebar.files.documents import read_document
 from truebar.files.text import display_path
 from truebar.files.writing import as_yaml, write_whole
+from truebar.gate.tally import HELD_OUT
 from truebar.grading.grader import grade
 from truebar.importers.base import attempt_of
 from truebar.importers.transcripts import read_messages
 from truebar.reporting.results.curation import IncidentResult
 from truebar.store.runs import now
 from truebar.suite import fixtures
-from truebar.suite.cases import case_file, id_from_content
-from truebar.suite.editing import set_key, with_case_added
+from truebar.suite.cases import REGRESSION_CASES, id_from_content
 from truebar.suite.model import Suite
 from truebar.suite.schema import WrittenCase
 from truebar.types import Attempt, StrPath
 from truebar.usercode.loading import LoadedSuite
-from truebar.values import as_data
+from truebar.values import as_data, digest
 from truebar.wording import count
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.locking import adopt
@@ -54,7 +54,7 @@ def incident(
         if str(source) in session.suite.by_id:
             case, attempt, state = _from_trial(session, ledger, str(source), run, trial)
         elif Path(source).is_file():
-            case, attempt, state = _from_transcript(Path(source))
+            case, attempt, state = _from_transcript(session.suite, Path(source))
         else:
             raise TruebarError(f"`{source}` is neither a case nor a file. {suggest(str(source), session.suite.by_id)}")
         if expect:
@@ -65,19 +65,22 @@ def incident(
             case["context"] = yaml12.parse(context, "--context", Problems()) if isinstance(context, str) else context
         if fixture:
             state = _fixture(session.suite, fixture)
-        case |= {"id": name.strip() or f"{case['id']}-{now()[:10]}", "why": why.strip(), "added": now()[:10]}
+        case |= {"why": why.strip(), "added": now()[:10]}
+        # With a hash, since two branches may each add one for the same case on the same day.
+        case["id"] = name.strip() or f"{case['id']}-{case['added']}-{digest(case)[:4]}"
         if case["id"] in session.suite.by_id:
             raise TruebarError(f"The suite already has a case `{case['id']}`. Give another with --id.")
         file, after = _add(session.suite, case, state)
         adopt(dataclasses.replace(session, suite=after), ledger)
-        added = after.by_id[case["id"]]
+        added = after.by_id[after.held_out_ids.get(case["id"], case["id"])]
         result = grade(after, replace(added, criteria=()), after.with_writes_marked(attempt))
-    findings = result.never + result.failures
+    messages = [HELD_OUT if added.holdout else finding.message for finding in result.never + result.failures]
+    written = after.written[added.id]
     return IncidentResult(
-        case=after.case_set.regressions[added.id],
+        case=WrittenCase(id=added.id, input=HELD_OUT, holdout=True, why=written.why) if added.holdout else written,
         file=str(file),
-        catches_the_incident=bool(findings),
-        catches=findings[0].message if findings else None,
+        catches_the_incident=bool(messages),
+        catches=messages[0] if messages else None,
         is_judged=bool(added.criteria),
     )
 
@@ -93,12 +96,12 @@ def _from_trial(
     trial, case = min(chosen, key=lambda one: (not one.grade.never, one.number)), suite.by_id[name]
     if not any((one.id, one.stimulus) == (name, case.stimulus) for one in ledger.store.plan(run).cases):
         raise TruebarError(f"`{name}` has been given another input, fixture or tools since run {run.id}. Run it again.")
-    drafted = as_data(replace(suite.written[name], id=name, steps=None, min_pass_rate=None, holdout=False))
+    drafted = as_data(replace(suite.written[name], id=name, steps=None, min_pass_rate=None, holdout=case.holdout))
     drafted["source"] = f"incident: trial {trial.number} of {name} in run {run.id}, by {run.agent}"
     return drafted, trial.attempt, suite.fixture(case).data if case.fixture else None
 
 
-def _from_transcript(path: Path) -> tuple[dict[str, Any], Attempt, Any]:
+def _from_transcript(suite: Suite, path: Path) -> tuple[dict[str, Any], Attempt, Any]:
     data = read_document(path, Problems()).data
     if isinstance(data, list) and len(data) == 1 and isinstance(data[0], dict) and "messages" in data[0]:
         data = data[0]
@@ -109,6 +112,8 @@ def _from_transcript(path: Path) -> tuple[dict[str, Any], Attempt, Any]:
     if not (said := [turn.content for turn in transcript.messages if turn.role == "user"]):
         raise TruebarError(f"{display_path(path)}: the transcript has no message from the user, so there is no input.")
     case = {"id": id_from_content(said[0]), "input": said[0], "source": f"incident: production transcript {path.name}"}
+    if held_out := next((one for one in suite.cases if one.holdout and one.input == said[0]), None):
+        case |= {"id": held_out.id, "holdout": True}
     return case | ({"turns": said[1:]} if said[1:] else {}), attempt_of(transcript), None
 
 
@@ -126,29 +131,26 @@ def _fixture(suite: Suite, given: StrPath) -> Any:
 
 def _add(suite: LoadedSuite, case: dict[str, Any], state: Any) -> tuple[Path, LoadedSuite]:
     """Write the case, and take it all back if the suite then refuses it."""
-    file = suite.folder / (case_file(suite.config.regressions).file or "regressions.yaml")
+    name = "".join(letter if letter.isalnum() else "-" for letter in case["id"])
+    file = suite.folder / REGRESSION_CASES / f"{name.lower()}.yaml"
+    if file.exists():
+        raise TruebarError(f"{display_path(file)} already exists. Give the case another --id.")
     writes: dict[Path, str] = {}
     if state is not None:  # its own copy, so that later edits of a shared fixture cannot undo the incident
-        case["fixture"] = "".join(letter if letter.isalnum() else "-" for letter in case["id"])
-        pinned = suite.folder / fixtures.FIXTURES / f"{case['fixture']}.yaml"
+        case["fixture"] = name
+        pinned = suite.folder / fixtures.FIXTURES / f"{name}.yaml"
         writes[pinned] = redaction.hide(as_yaml(state, as_is=True))
         if pinned.exists() and pinned.read_bytes() != writes[pinned].encode():
-            raise TruebarError(f"The fixture `{case['fixture']}` already exists. Give the case another --id.")
-    writes[file] = with_case_added(file, _without_secrets(case))
-    before = {path: path.read_bytes() if path.exists() else None for path in (*writes, suite.path)}
+            raise TruebarError(f"The fixture `{name}` already exists. Give the case another --id.")
+    writes[file] = as_yaml([_without_secrets(case)])
+    new = [path for path in writes if not path.exists()]
     try:  # in this order, the suite loads at whatever point a kill comes
-        if not suite.config.regressions:
-            file.touch()
-            set_key(suite.path, "regressions", file.name)
         for path, text in writes.items():
             write_whole(path, text)
         return file, suite.read_again()
     except TruebarError as error:
-        for path, content in before.items():
-            if content is None:
-                path.unlink(missing_ok=True)
-            else:
-                write_whole(path, content)
+        for path in reversed(new):
+            path.unlink(missing_ok=True)
         raise TruebarError(f"The case was not added, because the suite would refuse it:\n{error}") from None
 
 

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
@@ -14,19 +14,23 @@ from truebar.files.text import display_path
 from truebar.gate.tally import Tally
 from truebar.store.history import ALERTS, RUNS, SCORES, History, HistoryError
 from truebar.store.opening import open_store
+from truebar.store.receipts import expected_files, give_up, note_seen
 from truebar.store.record import RecordFolder, check_format, versioned
 from truebar.store.runs import RunStore
 from truebar.suite.model import Suite
 from truebar.suite.reading import read_config, suite_file
 from truebar.types import Reason, ReasonCode, Run, Scores, StrPath
 from truebar.values import digest
+from truebar.wording import count, some
 
 _GZIP = zlib.MAX_WBITS | 16
 _ENDINGS = {ALERTS: ".json.gz", SCORES: ".json.gz", RUNS: ".jsonl.gz"}
+_PRUNED = "pruned/"
+_RUNS_IN_A_RECEIPT = 20
 
 
 class Ledger:
-    """`holds` gets a reason as soon as the history turns out to be out of reach."""
+    """`holds` gets a reason as soon as the history turns out to be out of reach, or to have lost something."""
 
     def __init__(self, store: RunStore, history: str) -> None:
         self.store, self.record = store, RecordFolder(store.suite_folder)
@@ -43,6 +47,40 @@ class Ledger:
     def shared(self) -> list[Scores]:
         """The history's runs, with their results."""
         return self._fetched(SCORES)
+
+    @cached_property
+    def pruned(self) -> list[Scores]:
+        """The results of the runs whose trials have left the store."""
+        return [_decoded(name, content) for name, content in sorted(self.store.from_history(_PRUNED).items())]
+
+    def remove(self, runs: list[Run], results: Iterable[Scores]) -> None:
+        """Take runs out of the store. The `results` stay, and go in first so that a kill cannot lose them."""
+        from truebar.store.archives import packed
+
+        numbered = enumerate(results, len(self.store.from_history(_PRUNED)))
+        self.store.keep_from_history({f"{_PRUNED}{n:08d}": packed([versioned(one)]) for n, one in numbered})
+        self.store.remove(runs)
+
+    @cached_property
+    def lost(self) -> set[str]:
+        """The files that the record has seen in the history, and that are not there. Of one out of reach, none."""
+        expected = expected_files(self.record)
+        with self._reaching():
+            return expected and expected - {*self._names(ALERTS), *self._names(SCORES)}
+        return set()
+
+    def accept_loss(self) -> None:
+        """Only a review may."""
+        if self.lost:
+            give_up(self.record, self.lost)
+            self.lost, self.holds = set(), []
+
+    def keep_receipt(self) -> None:
+        """Note in the record every failure that the history has, and its latest runs."""
+        if self.lost:  # this may be some other history
+            return
+        with self._reaching():
+            note_seen(self.record, [*self._names(ALERTS), *sorted(self._names(SCORES))[-_RUNS_IN_A_RECEIPT:]])
 
     def runs(self) -> list[Run]:
         """Every listed run, the oldest first."""
@@ -87,14 +125,14 @@ class Ledger:
 
     def share(self, run: Run, tally: Tally, *, whole: bool = True) -> None:
         """Write a run that has ended to the history; without `whole`, only what stays of it."""
-        if self._history is None:
+        if self._history is None or self._lacks_runs():  # what went to the wrong place would be lost too
             return
         from truebar.gate.pooling import scores_of
         from truebar.store.archives import archive_lines, packed
 
         shared = replace(run, shared=tally.attempts)
         with self._reaching():
-            self._history.names(ALERTS, must_exist=self._was_reached())
+            self._names(ALERTS)
             # What tells against an agent goes first, and what lists the run goes last.
             for one in [shared, *self._left_unshared(run)]:
                 if one.failures or one.cleared:
@@ -113,15 +151,25 @@ class Ledger:
         unshared = (one for one in self.store.runs() if one.shared is None and one.id != run.id)
         return [one for one in unshared if (one.id, len(one.failures)) not in known]
 
-    def _was_reached(self) -> bool:
-        return bool(self.store.from_history(self._mark))
+    def _names(self, kind: str) -> list[str]:
+        if self._history is None:
+            return []
+        return self._history.names(kind, must_exist=bool(self.store.from_history(self._mark)))
+
+    def _lacks_runs(self) -> bool:
+        if not (self._history and self.lost):
+            return False
+        seen = f"The history at {self._history.place} lacks {runs_named(self.lost)} that record/ has seen there."
+        step = "Mount it, or mend `history:`. If it is gone for good, have that reviewed with `truebar amend`."
+        self.holds[:] = [Reason(ReasonCode.MISSING_RECORD, seen, step)]
+        return True
 
     def _fetched(self, kind: str) -> list[Scores]:
         """Of a run that was resumed, the latest. What has once been read stays known, even if it goes from there."""
         found = {name: _decoded(name, content) for name, content in self.store.from_history(kind).items()}
+        self._lacks_runs()
         with self._reaching():
-            names = self._history.names(kind, must_exist=self._was_reached()) if self._history else []
-            if self._history and (new := [name for name in names if name not in found]):
+            if self._history and (new := [name for name in self._names(kind) if name not in found]):
                 fetched = self._history.read(new)
                 found |= {name: _decoded(name, content) for name, content in fetched.items()}
                 self.store.keep_from_history(fetched | {self._mark: b""})
@@ -138,6 +186,12 @@ class Ledger:
 
 def _name(kind: str, run: Run) -> str:
     return f"{kind}{run.id}.{max(run.shared or 0, len(run.failures)):08d}{_ENDINGS[kind]}"
+
+
+def runs_named(files: Iterable[str]) -> str:
+    """For a message: the runs that these files of the history are of."""
+    runs = sorted({name.partition("/")[2].partition(".")[0] for name in files})
+    return f"{count(len(runs), 'run')} ({some(runs, 2)})"
 
 
 def _decoded(name: str, content: bytes) -> Scores:

@@ -28,4 +28,6 @@ def check_lock(session: Session, ledger: Ledger, run_context: RunContext) -> lis
 
 
 def adopt(session: Session, ledger: Ledger) -> None:
+    """Bring the record up to date with what needs no review."""
     adopt_additions(session.suite, session.record, opened_so_far(session, ledger))
+    ledger.keep_receipt()

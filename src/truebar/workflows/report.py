@@ -11,7 +11,7 @@ from truebar.workflows.stored_runs import evaluation_today
 def report(run: str | None = None, *, suite: StrPath = ".") -> Report:
     """The stored verdict of a run, by default the latest. Only a failure of the same agent that stays can change it."""
     with open_ledger(suite) as ledger:
-        return Report.of(evaluation_today(ledger, ledger.find(run)), ledger.store.suite_folder)
+        return Report.of(evaluation_today(ledger, ledger.find(run), suite), ledger.store.suite_folder)
 
 
 def runs(*, suite: StrPath = ".") -> RunList:
@@ -24,7 +24,7 @@ def runs(*, suite: StrPath = ".") -> RunList:
 def transcripts(case: str, run: str | None = None, *, suite: StrPath = ".", holdout: bool = False) -> Transcripts:
     """Each attempt at one case: what was said, called and changed. The exit code is the run's."""
     with open_ledger(suite) as ledger:
-        store, whole = ledger.store, evaluation_today(ledger, ledger.find(run))
+        store, whole = ledger.store, evaluation_today(ledger, ledger.find(run), suite)
         if case not in whole.tally.cases:
             raise TruebarError(f"Run {whole.run.id} has no case `{case}`. {suggest(case, whole.tally.cases)}")
         planned, trials = whole.tally.cases[case].case, list(store.trials(whole.run, [case]))

@@ -1,11 +1,11 @@
 """What a verdict rests on besides its trials, read from the suite, its record and the other runs."""
 
 from datetime import UTC, datetime
-from functools import partial
 from math import inf
 
 from truebar.gate.standing import open_failures
-from truebar.types import AgentVersion, Case, PastFailure, Run, RunContext
+from truebar.types import AgentVersion, Run, RunContext
+from truebar.workflows.excuses import Excuses
 from truebar.workflows.ledger import Ledger
 from truebar.workflows.past import IsThisAgent, past_of
 from truebar.workflows.session import Session
@@ -34,9 +34,9 @@ def run_context_of(
         run_context.baseline, holds = baseline_for(session, ledger)
         run_context.holds = tuple(holds)
         notes += check_lock(session, ledger, run_context)
-    would_not_recur = partial(_would_not_recur, session, ledger)
+    excuses = Excuses(ledger, session)
     standing, to_clear = open_failures(
-        past_of(ledger), suite.cases, suite.plan.graders, is_this_agent or agent.is_same_as, before, would_not_recur
+        past_of(ledger), suite.cases, suite.plan.graders, is_this_agent or agent.is_same_as, before, excuses
     )
     run_context.standing, run_context.to_clear = tuple(standing), () if agent.imported else tuple(to_clear)
     run_context.holds += tuple(ledger.holds)
@@ -48,20 +48,3 @@ def run_context_of(
 
 def context_for_regrade(session: Session, ledger: Ledger, source: Run) -> RunContext:
     return run_context_of(session, ledger, source.tested or ledger.store.run_context(source).agent, before=source.clock)
-
-
-def _would_not_recur(session: Session, ledger: Ledger, past: PastFailure, case: Case) -> bool:
-    """Whether today's fixture or stand-ins would have made that trial go otherwise. Without the trial, nobody knows."""
-    from truebar.agents.reenacting import Reenactor
-
-    store, failure = ledger.store, past.failure
-    if past.rater or (run := store.get(past.run)) is None:
-        return False
-    plan = store.plan(run)
-    old = next(one for one in plan.cases if one.id == failure.case)
-    with Reenactor(session.suite, session.gateway, plan) as reenactor:
-        for trial in store.trials(run, numbers={failure.case: failure.trial}):
-            attempt = reenactor.as_it_would_be(old, case, trial.attempt)
-            if attempt and attempt.changes == trial.attempt.changes:
-                return False
-    return True

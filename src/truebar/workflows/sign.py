@@ -27,9 +27,10 @@ from truebar.types import AgentVersion, Plan, Run, Scores, SignOff, StrPath
 from truebar.wording import count, some
 from truebar.workflows.baseline import promoted_baselines
 from truebar.workflows.evidence import evidence_of
+from truebar.workflows.excuses import Excuses
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.locking import adopt
-from truebar.workflows.past import opened_by_set, past_of
+from truebar.workflows.past import IsThisAgent, opened_by_set, past_of
 from truebar.workflows.proof import stored_proof
 from truebar.workflows.run_context import run_context_of
 from truebar.workflows.session import Session, open_session
@@ -47,7 +48,7 @@ def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", 
         raise TruebarError("Give a name with --by, and at most one of --waive and --reject.")
     with open_session(suite) as session, open_ledger(session.suite, create=True) as ledger:
         loaded, record = session.suite, session.record
-        evaluation = evaluation_today(ledger, ledger.find(run))
+        evaluation = evaluation_today(ledger, ledger.find(run), session)
         tested, proof = evaluation.run_context.agent, evaluation.run_context.judge
         on_disk = _on_disk(loaded, tested, evaluation.run.chosen_agent)
         others: list[str] = []
@@ -77,6 +78,7 @@ def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", 
             clock=time.time(),
             set_files=evaluation.run.set_files,
             pooled=tuple(others),
+            run_clock=evaluation.run.clock,
         )
         with record.changing():
             adopt(session, ledger)
@@ -97,9 +99,13 @@ def _released(
     suite, run, tested = session.suite, evaluation.run, evaluation.run_context.agent
     changes = [] if tested.imported else on_disk.changes_since(tested)
     is_this_agent = tested.is_same_as if tested.imported or changes else on_disk.is_still
-    runs = [] if tested.imported else scores_by(ledger, is_this_agent, lambda other: other.origin != run.origin)
-    others = results_by_run(runs, evaluation.plan.cases, evaluation.plan.graders)
+    runs = [] if tested.imported else _scores_by(ledger, is_this_agent, lambda other: other.origin != run.origin)
+    others = results_by_run(_on_todays_data(suite, runs), evaluation.plan.cases, evaluation.plan.graders)
+    # An earlier model's good runs must not make up for this one's poor runs.
+    on_this_model = {other.run.origin for other in runs if set(other.run.models) >= set(run.models)}
+    alike = {origin: results for origin, results in others.items() if origin in on_this_model}
     today = run_context_of(session, ledger, tested, is_this_agent, run.clock)
+    pooled = pooled_reasons(evaluation.tally, others, today)
     candidate = Candidate(
         evaluation=evaluation,
         waiver=waiver,
@@ -108,8 +114,9 @@ def _released(
         grading=suite.plan.grading,
         changed_files=suite.workspace.changed(run.set_files | run.judge_files),
         coverage=suite.config.coverage,
-        pooled=pooled_reasons(evaluation.tally, others, today),
+        pooled=pooled or (pooled_reasons(evaluation.tally, alike, today) if len(alike) < len(others) else []),
         history_holds=ledger.holds,
+        later_runs=[other.run for other in runs if other.run.clock > run.clock],
     )
     if obstacles := release_obstacles(candidate):
         raise TruebarError("\n- ".join([f"Run {run.id} cannot be released:", *obstacles]))
@@ -123,16 +130,19 @@ def _released(
     return as_signed, list(others)
 
 
-def scores_by(
-    ledger: Ledger, is_this_agent: Callable[[AgentVersion], bool], wanted: Callable[[Run], bool]
-) -> list[Scores]:
-    """This agent's runs, from the store and from the history."""
+def _scores_by(ledger: Ledger, is_this_agent: IsThisAgent, wanted: Callable[[Run], bool]) -> list[Scores]:
+    """This agent's runs: those in the history, those that were pruned, and those in the store."""
 
     def counts(run: Run) -> bool:
         return wanted(run) and run.tested is not None and is_this_agent(run.tested)
 
     local = [scores_of(run, stored_tally(ledger.store, run)) for run in ledger.store.runs(unlisted=True) if counts(run)]
-    return [*(scores for scores in ledger.shared if counts(scores.run)), *local]
+    return [*(scores for scores in (*ledger.shared, *ledger.pruned) if counts(scores.run)), *local]
+
+
+def _on_todays_data(suite: Suite, every: Iterable[Scores]) -> list[Scores]:
+    """A run whose stand-ins or checks read other data than they do today was made on another set."""
+    return [scores for scores in every if not suite.workspace.changed(scores.run.set_files)]
 
 
 def _notes(suite: Suite, ledger: Ledger, tested: AgentVersion, others: list[str]) -> Iterable[str]:
@@ -169,8 +179,9 @@ def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
     if signed.agent.imported and suite.config.agent:
         changes = [f"imported trials were signed, and the suite names {suite.agent_on_disk().name}"]
     is_this_agent = signed.agent.is_same_as if signed.agent.imported or changes else on_disk.is_still
-    since = scores_by(ledger, is_this_agent, lambda run: run.clock > signed.clock)
-    full_runs = results_by_run(since, suite.cases, graders)
+    since = _scores_by(ledger, is_this_agent, lambda run: run.clock > (signed.run_clock or signed.clock))
+    since_signing = [scores for scores in since if scores.run.clock > signed.clock]
+    full_runs = results_by_run(_on_todays_data(suite, since_signing), suite.cases, graders)
     return Today(
         agent_changes=changes,
         set_fingerprint=suite.fingerprint,
@@ -179,7 +190,7 @@ def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
         grading=suite.grading_fingerprint(graders),
         proof=stored_proof(suite, record) if suite.needs_judge else None,
         holds=[*lock_status(suite, lock, opened_by_set(suite, ledger))[1], *promoted_baselines(suite, record)[1]],
-        standing=open_failures(past_of(ledger), suite.cases, graders, is_this_agent, 0)[0],
+        standing=open_failures(past_of(ledger), suite.cases, graders, is_this_agent, 0, Excuses(ledger, suite))[0],
         history_holds=ledger.holds,
         runs_since=[scores.run for scores in since],
         missed_floors=list(clearly_missed_floors(Plan(suite.cases, suite.case_set.gate, ""), full_runs.values())),

@@ -7,9 +7,12 @@ from truebar.gate.standing import open_failures
 from truebar.gate.tally import Tally
 from truebar.store.attempts import DamagedError
 from truebar.store.runs import RunStore
-from truebar.types import OpenFailure, Plan, Run
+from truebar.suite.model import Suite
+from truebar.types import OpenFailure, Plan, Run, StrPath
+from truebar.workflows.excuses import Excuses
 from truebar.workflows.ledger import Ledger
 from truebar.workflows.past import past_of
+from truebar.workflows.session import Session
 
 
 def without_regraded(runs: list[Run]) -> list[Run]:
@@ -40,12 +43,13 @@ def stored_evaluation(store: RunStore, run: Run) -> Evaluation:
     return evaluation
 
 
-def evaluation_today(ledger: Ledger, run: Run) -> Evaluation:
+def evaluation_today(ledger: Ledger, run: Run, suite: Session | Suite | StrPath) -> Evaluation:
     """The stored verdict, unless the same agent has since been seen to fail in a way that stays."""
     evaluation = stored_evaluation(ledger.store, run)
     plan, run_context = evaluation.plan, evaluation.run_context
     known = {failure.key for failure in run_context.standing} | {f.key.partition("@")[0] for f in run_context.to_clear}
-    standing = open_failures(past_of(ledger), plan.cases, plan.graders, run_context.agent.is_same_as, 0)[0]
+    past, excuses = past_of(ledger), Excuses(ledger, suite)
+    standing = open_failures(past, plan.cases, plan.graders, run_context.agent.is_same_as, 0, excuses)[0]
     if new := [failure for failure in standing if failure.key not in known and not _is_its_own(failure, evaluation)]:
         run_context.standing += tuple(new)
         evaluation.decision = with_standing_failures(evaluation.decision, evaluation.tally, run_context)

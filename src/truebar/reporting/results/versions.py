@@ -39,10 +39,14 @@ class RegradedRun(Struct):
 
 
 class AmendResult(StructResult):
-    """`version` is the one now in force. `just_failed` has the edited cases that failed lately."""
+    """`version` is the one now in force. `just_failed` has the edited cases that failed lately.
+
+    `still_failed` are those of them with a failure that stays, which the edits do not forgive.
+    """
 
     edits: list[Edit]
     just_failed: dict[str, str]
+    still_failed: list[str]
     replacements_owed: dict[str, int]
     accepted: bool
     version: int
@@ -65,6 +69,9 @@ class AmendResult(StructResult):
             screen.row("WARNING", warning, "bold red", "bold reverse red")
         if self.just_failed:
             screen.row("", "Make sure that the case was wrong, and not the agent.", "red")
+        if self.still_failed:
+            stays = f"The failure of {some(self.still_failed)} stays on record."
+            screen.row("", f"{stays} If the set caused it, have that reviewed with --clear CASE.", "red")
         if self.just_failed and not self.accepted:
             screen.row("", "Commit record/ with the edits, so that the reviewer is warned too.", "red")
         _add_owed(screen, self.replacements_owed)
