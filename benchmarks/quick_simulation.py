@@ -86,7 +86,7 @@ def release(rng, pool, change, with_baseline):
             full.add(str(case), number, grade)
     full_verdict = decide(full, run, run_context).verdict
 
-    quick, flying = QuickSchedule(plan, counts), deque()
+    quick, flying = QuickSchedule(plan, run_context.baseline), deque()
     while True:
         while len(flying) < IN_FLIGHT and (job := quick.next()):
             flying.append(job)

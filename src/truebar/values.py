@@ -1,6 +1,7 @@
 """JSON values: making, copying and fingerprinting them."""
 
 import marshal
+import os.path
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -147,3 +148,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
     thoughts, tag, answer = text.partition("</think>")
     is_thinking = tag and "<think>" not in thoughts and thoughts[-1:] not in "`\"'"
     return (thoughts.strip(), answer.lstrip()) if is_thinking else ("", text)
+
+
+def shared_start(one: str, other: str) -> str:
+    return os.path.commonprefix([one, other])  # noqa: RUF071

@@ -17,7 +17,8 @@ TREES = {
 # Each brings numpy, Jinja, Dask, an HTTP client or a server.
 HEAVY = {
     "truebar.gate.worse",
-    "truebar.runner.quick",
+    "truebar.workflows.replay",
+    "truebar.runner.differences",
     "truebar.runner.cluster",
     "truebar.reporting.html",
     "truebar.workflows.evidence",

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from truebar.agents.pauses import not_paused
+from truebar.agents.replaying import ask_or_replay
 from truebar.llm.chat import Model, ModelError, ModelRequest
 from truebar.trial.recorder import Recorder
 from truebar.types import Case, SimulatedUser
@@ -60,7 +61,7 @@ async def _next_from(simulator: Model, user: SimulatedUser, trial: Recorder) -> 
 
 async def _whole_turn(simulator: Model, request: ModelRequest, trial: Recorder) -> str:
     for _ in range(_TRIES):
-        reply = (await simulator.ask(request)).completion
+        reply = (await ask_or_replay(trial, simulator, request, None)).completion
         reply.usage.role = "user"
         trial.usage.append(reply.usage)
         if reply.text.strip() and not (reply.flaw or reply.paused):

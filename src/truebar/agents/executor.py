@@ -139,7 +139,7 @@ class LocalExecutor:
                 note_untracked(f"{name_of(left)} makes calls and outlives its trial, so they may be another's", advice)
 
     def _finish(self, trial: Recorder, output: Any) -> Attempt:
-        if (trial.replied_after or 0) > self.timeout:  # it kept the loop from stopping it on time
+        if trial.seconds_as_if_live > self.timeout:  # it kept the loop from stopping it on time, or was replayed
             return self.time_out(trial)
         try:
             output = UNSET if output is UNSET else plain(output)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from truebar.agents.replaying import ask_or_replay
 from truebar.files.text import read_text
 from truebar.llm.chat import ModelError, ModelRequest, ToolResult, WireTurn
 from truebar.llm.content import user_turn
@@ -11,7 +12,7 @@ from truebar.media import Image, without_images
 from truebar.trial.context import context_of, current_recorder
 from truebar.trial.recorder import Recorder
 from truebar.trial.tools.toolbox import Toolbox
-from truebar.types import AgentSettings
+from truebar.types import PROVIDERS, AgentSettings
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import as_text
 
@@ -55,7 +56,10 @@ class ModelAgent:
     async def _ask(self, trial: Recorder, request: ModelRequest) -> Completion:
         began, seen = trial.elapsed(), len(trial.exchanges)
         trial.awaits_model_since = began
-        prompt, completion, waited = await self.model.ask(request)
+        if self.model.settings.model.startswith(PROVIDERS):
+            prompt, completion, waited = await ask_or_replay(trial, self.model, request, seen)
+        else:  # a function is the agent's own code, which always runs
+            prompt, completion, waited = await self.model.ask(request)
         trial.awaits_model_since, trial.waited = None, trial.waited + waited
         if len(trial.exchanges) == seen:  # a function in place of a model may have called one, which was recorded
             exchange = trial.add_exchange(prompt, began + waited)

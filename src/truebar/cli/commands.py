@@ -111,7 +111,8 @@ def _verdicts(command: Any) -> None:
     option("--agent", help="file.py:function, or a model such as openai:NAME, in place of the suite's")
     option("--trials", metavar="N", type=int, help="trials a case; fewer than the suite's cannot ship")
     option("--only", metavar="CASES", action="extend", nargs="+", help="case ids, globs or key=value; cannot ship")
-    option("--quick", action="store_true", help="stop once the full run's verdict is forecast")
+    option("--quick", action="store_true", help="replay unchanged model calls, and stop once the verdict is forecast")
+    option("--no-replay", dest="replay", action="store_false", help="with --quick, make every model call afresh")
     option(
         "--resume",
         metavar="RUN",

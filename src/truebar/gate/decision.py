@@ -100,7 +100,7 @@ def rate_reasons(tally: Tally, run_context: RunContext) -> tuple[list[Reason], b
     if run_context.baseline:
         from truebar.gate.worse import against_baseline  # brings numpy
 
-        worse, hidden = against_baseline(tally, run_context.baseline.counts)
+        worse, hidden = against_baseline(tally, run_context.baseline)
         at_risk = at_risk or hidden
     return [*_floors(missed, every_floor[0]), *worse], at_risk
 

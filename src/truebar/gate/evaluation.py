@@ -69,4 +69,4 @@ class Evaluation:
             return None
         from truebar.gate.worse import change_from  # brings numpy
 
-        return change_from(self.tally, self.run_context.baseline.counts)
+        return change_from(self.tally, self.run_context.baseline)

@@ -1,9 +1,9 @@
 """The rules for a baseline: which run may become one, and which cases it speaks for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from truebar.gate.evaluation import Evaluation
-from truebar.gate.tally import Tally
+from truebar.gate.tally import ERRORED, FAILED, MISSING, PASSED, Tally
 from truebar.stats.intervals import Count
 from truebar.types import Baseline, Case, NoticeKind, Reason, ReasonCode
 from truebar.wording import count, some
@@ -12,6 +12,8 @@ from truebar.wording import count, some
 def promotion_obstacle(evaluation: Evaluation, graded_today: Tally, cases: list[Case]) -> str | None:
     """Why the run cannot be the baseline of these cases of today's."""
     tally = evaluation.tally
+    if evaluation.run.replayed:
+        return "some of its model calls were replayed, and a baseline needs fresh ones. Use `truebar run`."
     asked = [tally.cases[case.id] for case in cases if case.id in tally.cases]
     if lacking := sum(one.missing + one.errored for one in asked):
         return f"{count(lacking, 'trial')} errored or never ran. Try `truebar run --resume`."
@@ -30,6 +32,12 @@ def counts_on(cases: list[Case], tally: Tally) -> dict[str, Count]:
         if one and not case.regression and one.case.stimulus == case.stimulus and one.ran and not one.errored:
             counts[case.id] = one.passed, one.ran
     return counts
+
+
+def results_of(run: str, tally: Tally, cases: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """As `Baseline.results` has them. They are for replay, so a run that called no model has none."""
+    letters = bytes.maketrans(bytes([MISSING, PASSED, FAILED, ERRORED]), b"-pf-")
+    return {case: (run, tally.cases[case].marks.translate(letters).decode()) for case in cases} if tally.usage else {}
 
 
 def not_covered(cases: list[Case], counts: Mapping[str, Count]) -> list[str]:

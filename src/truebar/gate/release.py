@@ -66,6 +66,11 @@ def _cannot_be_waived(candidate: Candidate) -> Iterator[str]:
         yield f"This agent has failed in a way that cannot be waived: {standing[0].seen}. Fix the agent and run again."
 
 
+def _replayed(candidate: Candidate) -> Iterator[str]:
+    if candidate.evaluation.run.replayed:
+        yield "Some of its model calls were replayed, and a release rests on fresh ones. Sign a full `truebar run`."
+
+
 def _lacks_trials(candidate: Candidate) -> Iterator[str]:
     if missing := candidate.evaluation.tally.marks[MISSING]:
         yield f"It lacks {count(missing, 'planned trial')}, and a release needs them all. Use `truebar run --resume`."
@@ -142,6 +147,7 @@ def _needs_a_waiver(candidate: Candidate) -> Iterator[str]:
 # A later group is tried only once the earlier ones hold, since its advice would be of no use before.
 RELEASE_RULES: list[list[Callable[[Candidate], Iterator[str]]]] = [
     [_cannot_be_waived],
+    [_replayed],
     [_history_unread, _lacks_trials, _another_agent, _another_model, _not_frozen, _gaps_not_stated, _graded_otherwise],
     [_not_cleared],
     [_record_changed],

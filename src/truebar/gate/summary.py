@@ -161,6 +161,12 @@ def total_cost(tally: Tally, role: str) -> float | None:
     return _total([usage.cost for usage in tally.usage.values() if usage.role == role])
 
 
+def money_spent(tally: Tally, role: str) -> float | None:
+    """A replayed call costs nothing."""
+    paid = [usage.cost for usage in tally.paid.values() if usage.role == role]
+    return _total(paid) if paid or all(usage.role != role for usage in tally.usage.values()) else 0.0
+
+
 def _total(costs: list[float | None]) -> float | None:
     return None if not costs or None in costs else sum(cost or 0 for cost in costs)
 
@@ -185,6 +191,8 @@ def is_flaky(one: CaseTally) -> bool:
 
 
 def money_saved(tally: Tally) -> float | None:
-    """What the trials that were not run would have cost, at this run's average."""
-    spent = _total([usage.cost for usage in tally.usage.values()])
-    return None if spent is None else spent / tally.attempts * tally.marks[MISSING]
+    """What the replayed calls cost when they were made, and the trials that were not run would have, on average."""
+    if (whole := _total([usage.cost for usage in tally.usage.values()])) is None:
+        return None
+    paid = sum(usage.cost or 0 for usage in tally.paid.values())
+    return max(whole - paid, 0) + whole / (tally.attempts - tally.replay.repeats) * tally.marks[MISSING]

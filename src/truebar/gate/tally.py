@@ -8,8 +8,9 @@ from math import nan
 
 from msgspec.structs import replace
 
+from truebar.gate.replay import ReplayTally
 from truebar.stats.scores import ScoreSum
-from truebar.types import Case, Finding, Grade, Plan, Usage
+from truebar.types import Case, Finding, Grade, Pairing, Plan, Usage
 from truebar.values import fold
 
 MISSING, PASSED, FAILED, ERRORED = range(4)
@@ -23,12 +24,13 @@ HELD_OUT = "details are held out"
 class CaseTally:
     """`marks[t - 1]` is the latest result of trial t."""
 
-    __slots__ = ("case", "marks", "offset", "problems")
+    __slots__ = ("case", "marks", "offset", "pairings", "problems")
 
     def __init__(self, case: Case, offset: int) -> None:
         self.case, self.offset = case, offset
         self.marks = bytearray(case.trials)
         self.problems: CaseProblems | None = None
+        self.pairings: dict[int, Pairing] | None = None  # the trials that began with the baseline's replies
 
     @property
     def passed(self) -> int:
@@ -105,6 +107,8 @@ class Tally:
         self.judged: Counter[bool] = Counter()  # the judge's verdicts on trials that passed every other check
         self.verdicts: Counter[tuple[str, bool]] = Counter()  # by criterion, and whether it passed
         self.usage: dict[tuple[str, str], Usage] = {}
+        self.paid: dict[tuple[str, str], Usage] = {}  # the usage, less what was replayed
+        self.replay = ReplayTally()
         self._spellings = {
             (key, fold(text)): text for case in plan.cases for key, text in (case.expected_labels or {}).items()
         }
@@ -127,7 +131,13 @@ class Tally:
         if grade.tools:
             self.tools.update(grade.tools)
         for usage in grade.usage:
-            add_usage(self.usage, usage)
+            if not grade.is_repeat:
+                add_usage(self.usage, usage)
+            if not usage.replayed:
+                add_usage(self.paid, usage)
+        if grade.is_repeat:
+            self.replay.add_repeat(grade.is_wholly_replayed and _MARKS[grade.status] == one.marks[number - 1])
+            return
         if grade.superseded:
             self.replaced += 1
             self.retries += grade.blame == "outage"
@@ -136,6 +146,8 @@ class Tally:
         one.marks[number - 1] = mark
         self.marks[earlier] -= 1
         self.marks[mark] += 1
+        if grade.pairing or one.pairings or grade.differences:
+            self._add_replay(one, number, grade)
         if grade.seconds is not None:
             self.seconds[one.offset + number - 1] = grade.seconds
         if earlier:
@@ -158,6 +170,14 @@ class Tally:
             for name, score in grade.scores.items():
                 by_case = self.scores.setdefault(name, {})
                 by_case[case] = by_case.get(case, ScoreSum()).plus(score)
+
+    def _add_replay(self, one: CaseTally, number: int, grade: Grade) -> None:
+        pairings = one.pairings = one.pairings or {}
+        pairings.pop(number, None)
+        if grade.pairing:
+            pairings[number] = self.replay.shared(grade.pairing)
+        for difference in grade.differences:
+            self.replay.add_difference(one.case, difference)
 
     def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
         problems = one.problems = one.problems or CaseProblems()
@@ -220,6 +240,7 @@ def add_usage(totals: dict[tuple[str, str], Usage], usage: Usage) -> None:
     if total is None:
         total = totals[usage.role, usage.model] = Usage(usage.model, usage.role, 0, 0, 0, 0.0)
     total.calls += usage.calls
+    total.replayed += usage.replayed
     total.cached_tokens += usage.cached_tokens
     total.cache_write_tokens += usage.cache_write_tokens
     total.reasoning_tokens += usage.reasoning_tokens

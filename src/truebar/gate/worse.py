@@ -1,20 +1,27 @@
 """Worse than the baseline? Asked of the set, of each slice and of each case."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from math import fsum
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from truebar.gate.strata import changed_by_code, paired_trials, strata_of
 from truebar.gate.summary import slices_of
 from truebar.gate.tally import AT_BEST, ERRORED, FAILED, CaseTally, Tally
 from truebar.stats import paired
 from truebar.stats.intervals import Count, Estimate
 from truebar.stats.paired import Pair
 from truebar.suite.slices import LABEL
-from truebar.types import Reason, ReasonCode
-from truebar.wording import percent, some
+from truebar.types import Baseline, Reason, ReasonCode
+from truebar.wording import count, percent, some
 
 _CLEAR_GAIN_P = 0.05
+_STEP = "`truebar compare` shows what broke. If that is meant, promote a whole run with `truebar baseline`."
+
+ByCase = Mapping[str, Sequence[Pair]]
+_NONE: ByCase = MappingProxyType({})
 
 
 class Drop(Struct):
@@ -49,36 +56,43 @@ def supposing(cases: list[CaseTally], before: Mapping[str, Count], against: tupl
     }
 
 
-def drops(cases: list[CaseTally], pairs: dict[str, Pair], ignored: float, unsure: Collection[str] = ()) -> list[Drop]:
-    """Each drop that is too large for chance. The totals of `unsure` cases are not relied on to explain one away."""
+def drops(
+    cases: list[CaseTally], pairs: dict[str, Pair], ignored: float, unsure: Collection[str] = (), strata: ByCase = _NONE
+) -> list[Drop]:
+    """Each drop that is too large for chance. The totals of `unsure` cases are not relied on to explain one away.
+
+    A case that has `strata` is tested on those.
+    """
     slices = {
         name: ids
         for name, members in slices_of(cases).items()
         if (ids := [one.case.id for one in members if one.case.id in pairs])
+        if any(strata.get(case) != [] for case in ids)  # a slice that the change did not reach cannot raise an alarm
     }
-    found = list(_pooled("set", "", list(pairs), pairs, paired.SET_ALPHA))
+    found = list(_pooled("set", "", list(pairs), pairs, strata, paired.SET_ALPHA))
     for name, ids in slices.items():
-        found += _pooled("slice", name, ids, pairs, paired.SLICES_ALPHA / len(slices))
-    return [
-        drop for drop in found + case_drops(pairs, unsure) if not ignored or drop.before - drop.after >= ignored - 1e-12
-    ]
+        found += _pooled("slice", name, ids, pairs, strata, paired.SLICES_ALPHA / len(slices))
+    found += case_drops(pairs, unsure, strata)
+    return [drop for drop in found if not ignored or drop.before - drop.after >= ignored - 1e-12]
+
+
+def p_of(cases: Iterable[str], pairs: Mapping[str, Pair], strata: ByCase) -> float:
+    return paired.p_worse(stratum for case in cases for stratum in strata.get(case, (pairs[case],)))
 
 
 def _pooled(
-    level: Literal["set", "slice"], name: str, ids: list[str], pairs: dict[str, Pair], alpha: float
+    level: Literal["set", "slice"], name: str, ids: list[str], pairs: dict[str, Pair], strata: ByCase, alpha: float
 ) -> Iterator[Drop]:
-    own = [pairs[case] for case in ids]
     fallen = [case for case in ids if pairs[case].change < 0]
-    if fallen and (p := paired.p_worse(own)) <= alpha:
-        before, after = paired.rates(own)
+    if fallen and (p := p_of(ids, pairs, strata)) <= alpha:
+        before, after = paired.rates([pairs[case] for case in ids])
         yield Drop(level, name, before, after, p, sorted(fallen, key=lambda case: pairs[case].change))
 
 
-def case_drops(pairs: dict[str, Pair], unsure: Collection[str] = ()) -> list[Drop]:
-    extreme = {
-        case: p for case, pair in pairs.items() if pair.change < 0 and (p := paired.fisher(pair)) <= paired.CASES_ALPHA
-    }
-    sure = [pair for case, pair in pairs.items() if case not in unsure] if extreme else []
+def case_drops(pairs: dict[str, Pair], unsure: Collection[str] = (), strata: ByCase = _NONE) -> list[Drop]:
+    fallen = {case: paired.p_of_case(strata.get(case, (pair,))) for case, pair in pairs.items() if pair.change < 0}
+    extreme = {case: p for case, p in fallen.items() if p <= paired.CASES_ALPHA}
+    sure = [strata.get(case, (pair,)) for case, pair in pairs.items() if case not in unsure] if extreme else []
     adjusted = {p: max(p, paired.expected_by_chance(sure, p)) for p in set(extreme.values())}
     return [
         Drop("case", case, pairs[case].x / pairs[case].kx, pairs[case].y / pairs[case].ky, adjusted[p], [case])
@@ -87,20 +101,40 @@ def case_drops(pairs: dict[str, Pair], unsure: Collection[str] = ()) -> list[Dro
     ]
 
 
-def against_baseline(tally: Tally, before: Mapping[str, Count]) -> tuple[list[Reason], bool]:
+def against_baseline(tally: Tally, baseline: Baseline) -> tuple[list[Reason], bool]:
     """The reason to block, if there is one; and whether errors could hide one."""
-    ignored = tally.plan.gate.ignore_drop_under
-    if found := drops(tally.graded, supposing(tally.graded, before, (FAILED,)), ignored):
+
+    def drops_if(against: tuple[int, ...], unsure: Collection[str] = ()) -> list[Drop]:
+        pairs, strata = supposing(tally.graded, baseline.counts, against), strata_of(tally.graded, baseline, against)
+        return drops(tally.graded, pairs, tally.plan.gate.ignore_drop_under, unsure, strata)
+
+    if tally.replay.is_steady and (lost := certain_loss(tally, baseline, (FAILED,))):
+        trials = count(-sum(lost.values()), "trial")
+        seen = f"On the very replies that the baseline had, the code now fails {trials} that passed: {some(lost, 6)}."
+        return [Reason(ReasonCode.WORSE_THAN_BASELINE, seen, _STEP, tuple(lost))], False
+    if found := drops_if((FAILED,)):
         at_best = AT_BEST if any(one.errored or one.missing for one in tally.graded) else ""
         seen = f"Against the baseline{at_best}, {some(map(str, found), 4, '; ')}."
         brief = f"Against the baseline{at_best}, {some((drop.brief for drop in found), 4, '; ')}."
         cases = tuple(dict.fromkeys(case for drop in reversed(found) for case in drop.cases))
-        step = "`truebar compare` shows what broke. If that is meant, promote a whole run with `truebar baseline`."
-        return [Reason(ReasonCode.WORSE_THAN_BASELINE, seen, step, cases, brief)], False
-    errored = {one.case.id for one in tally.graded if one.errored} if tally.marks[ERRORED] else set()
-    return [], bool(
-        errored and drops(tally.graded, supposing(tally.graded, before, (FAILED, ERRORED)), ignored, errored)
-    )
+        return [Reason(ReasonCode.WORSE_THAN_BASELINE, seen, _STEP, cases, brief)], False
+    if not (errored := {one.case.id for one in tally.graded if one.errored} if tally.marks[ERRORED] else set()):
+        return [], False
+    could_be_certain = not tally.replay.is_random and certain_loss(tally, baseline, (FAILED, ERRORED))
+    return [], bool(could_be_certain or drops_if((FAILED, ERRORED), errored))
+
+
+def certain_loss(tally: Tally, baseline: Baseline, against: tuple[int, ...]) -> dict[str, int]:
+    """The cases that lost passes on unchanged replies, if neither other such trials nor the rest make up for them."""
+    changes = changed_by_code(tally.graded, baseline, against)
+    if sum(changes.values()) >= 0:
+        return {}
+    strata, pairs = strata_of(tally.graded, baseline, against, in_hand=True), pairs_with(tally, baseline.counts)
+    net = fsum(one.change * one.ky for case, pair in pairs.items() for one in strata.get(case, (pair,)))
+    drop = -net / sum(len(one.marks) for one in tally.graded)
+    if drop <= 0 or drop < tally.plan.gate.ignore_drop_under - 1e-12:
+        return {}
+    return dict(sorted(((case, change) for case, change in changes.items() if change < 0), key=lambda one: one[1]))
 
 
 class BaselineChange(NamedTuple):
@@ -110,11 +144,19 @@ class BaselineChange(NamedTuple):
     smallest_drop: float
 
 
-def change_from(tally: Tally, before: Mapping[str, Count]) -> BaselineChange | None:
-    if not (pairs := list(pairs_with(tally, before).values())):
+def change_from(tally: Tally, baseline: Baseline) -> BaselineChange | None:
+    if not (pairs := pairs_with(tally, baseline.counts)):
         return None
-    old, _ = paired.rates(pairs)
-    return BaselineChange(old, paired.change_interval(pairs), paired.p_worse(pairs), paired.smallest_drop_caught(pairs))
+    strata = strata_of(tally.graded, baseline, (FAILED, ERRORED), in_hand=True)
+    for case in strata:
+        trials = list(paired_trials(tally.cases[case], baseline))
+        if (
+            len(trials) == pairs[case].ky
+        ):  # so that a trial is held against its own, and an unchanged one shows no change
+            pairs[case] = pairs[case]._replace(x=sum(trial.passed_before for trial in trials), kx=len(trials))
+    listed, own = list(pairs.values()), [strata.get(case) for case in pairs]
+    change, smallest = paired.change_interval(listed, own), paired.smallest_drop_caught(listed, own)
+    return BaselineChange(paired.rates(listed)[0], change, p_of(pairs, pairs, strata), smallest)
 
 
 def pairs_with(tally: Tally, before: Mapping[str, Count]) -> dict[str, Pair]:

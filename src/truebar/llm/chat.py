@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from truebar.llm.wire.base import Completion, Prompt
-from truebar.types import Blame, ToolRequest, ToolSpec
+from truebar.types import Blame, ModelSettings, ToolRequest, ToolSpec
 
 # One entry of a conversation, in the form that its provider takes.
 WireTurn = dict[str, Any]
@@ -48,6 +48,7 @@ class ModelReply(NamedTuple):
 
 
 class Model(Protocol):
+    settings: ModelSettings
     halted: str
     """Why every further call would be pointless, once that is so."""
 

@@ -32,7 +32,7 @@ class FunctionModel:
     halted = ""
 
     def __init__(self, suite: LoadedSuite, settings: ModelSettings) -> None:
-        self.spec, self.timeout = settings.model, suite.config.timeout
+        self.settings, self.spec, self.timeout = settings, settings.model, suite.config.timeout
         self.function = awaitable(suite.modules.function(self.spec))
         # It reports no tokens, so only a price of nothing gives a known cost.
         self.cost = 0.0 if settings.price == Price(0, 0) else None

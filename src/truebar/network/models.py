@@ -1,55 +1,98 @@
-"""Watching a call to a model: it goes out as it is, and a copy becomes evidence."""
+"""A call to a model: it goes out as it is or is replayed, and a copy becomes evidence."""
 
 import json
 
 from truebar.llm.prices import set_cost
 from truebar.llm.wire.apis import ModelCall, read_reply
-from truebar.llm.wire.base import UNREADABLE
-from truebar.network.gateway import Sender
-from truebar.network.messages import HttpRequest, HttpResponse, Tap
-from truebar.trial.recorder import UntrackedCallError
-from truebar.types import NoticeKind
+from truebar.llm.wire.base import UNREADABLE, Completion
+from truebar.llm.wire.openai import EMBEDDINGS
+from truebar.network.gateway import Forwarding, Sender
+from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap
+from truebar.trial.recorder import Recorder, UntrackedCallError
+from truebar.trial.tape import RequestKey, is_fit_to_keep
+from truebar.types import NoticeKind, Reply
 from truebar.usercode.guard import in_a_child
 from truebar.wording import clip
 
+_SHAPING_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
-def watch_model_call(sender: Sender, call: ModelCall, request: HttpRequest) -> Tap | None:
-    gateway, trial, api = sender.gateway, sender.trial, call.api
+
+def model_call_plan(sender: Sender, call: ModelCall, request: HttpRequest) -> Answer | Forwarding:
+    gateway, trial = sender.gateway, sender.trial
     for server in call.prompt.servers:
         _check_hosted_server(sender, server)
-    if api is None:
-        return None
-    if trial and trial.ended and trial.error:
+    if call.api and trial and trial.ended and trial.error:
         raise UntrackedCallError("a model was called after its trial had ended, so the call was not sent")
     if trial is None or trial.ended or in_a_child():
         if gateway.has_begun and call.prompt.tools:  # what it asks for would belong to no trial
             advice = "Make the call from the agent's function, or from a task or a pool that it uses."
             gateway.notice(NoticeKind.UNTRACKED, f"{call.prompt.model} was offered tools outside any trial", advice)
-        return None
-    opened = trial.add_exchange(call.prompt)
-    for tool in opened.exchange.tools or ():
-        gateway.notice(NoticeKind.OFFERED, tool.name)
+        return Forwarding(sender)
+    watch = _Watch(sender, trial, call, request)
+    if served := trial.tape.serve(watch.key, watch.index):
+        return Answer.of(watch.replayed(*served))
+    return Forwarding(sender, watch.tap())
 
-    def on_end(response: HttpResponse) -> None:
+
+class _Watch:
+    """One call. A lookup, such as counting tokens, is replayed like any other and is no exchange."""
+
+    def __init__(self, sender: Sender, trial: Recorder, call: ModelCall, request: HttpRequest) -> None:
+        self._gateway, self._trial, self._call, self._request = sender.gateway, trial, call, request
+        self._began, self._opened = trial.elapsed(), trial.add_exchange(call.prompt) if call.api else None
+        self.index = trial.exchanges.index(self._opened) if self._opened else len(trial.exchanges)
+        for tool in self._opened.exchange.tools or () if self._opened else ():
+            sender.gateway.notice(NoticeKind.OFFERED, tool.name)
+        # A local server's port is often whichever was free.
+        server = "loopback" if request.host in _LOOPBACK else request.address
+        address = {"address": server + request.path, **request.query_fields}
+        address |= {name: request.headers[name] for name in _SHAPING_HEADERS if name in request.headers}
+        self.key = RequestKey.of(call.prompt.model, call.body, address, is_random=call.api not in (None, EMBEDDINGS))
+
+    def tap(self) -> Tap:
+        tap = Tap(self._on_end, self._on_status)
+        if self._opened:
+            self._opened.close = tap.end
+        return tap
+
+    def replayed(self, reply: Reply, body: bytes) -> HttpResponse:
+        response = HttpResponse(200, {"content-type": reply.content_type}, body)
+        self._on_status(200)
+        if self._opened and (completion := self._read(response)):
+            completion.usage.replayed, self._opened.exchange.seconds = 1, reply.seconds
+        return response
+
+    def _on_status(self, status: int) -> None:
+        if self._opened:
+            self._opened.status = status
+
+    def _on_end(self, response: HttpResponse) -> None:
         if response.status >= 300:
-            opened.exchange.stop = f"HTTP {response.status}"
+            if self._opened:
+                self._opened.exchange.stop = f"HTTP {response.status}"
             return
+        completion = self._read(response)
+        if self._opened is None or (completion and is_fit_to_keep(completion)):
+            model, kind = completion.usage.model if completion else "", response.headers.get("content-type", "")
+            self._trial.tape.keep(
+                self.key, model, response.body, kind, self._began, self._trial.elapsed() - self._began
+            )
+
+    def _read(self, response: HttpResponse) -> Completion | None:
+        call, trial = self._call, self._trial
+        if call.api is None or self._opened is None:
+            return None
         try:
-            completion = read_reply(api, response.body, response.headers.get("content-type", ""))
+            completion = read_reply(call.api, response.body, response.headers.get("content-type", ""))
         except UNREADABLE as error:
             trial.spoil(_unreadable(call, response, error))
-            return
-        prices, usage = gateway.suite.config.prices, completion.usage
-        price = prices.get(usage.model) or prices.get(call.prompt.model)
-        set_cost(completion, api, call.prompt.model, request.url.partition("?")[0], price)
-        opened.answered(completion, trial.elapsed())
-
-    def on_status(status: int) -> None:
-        opened.status = status
-
-    tap = Tap(on_end, on_status)
-    opened.close = tap.end
-    return tap
+            return None
+        prices = self._gateway.suite.config.prices
+        price = prices.get(completion.usage.model) or prices.get(call.prompt.model)
+        set_cost(completion, call.api, call.prompt.model, self._request.url.partition("?")[0], price)
+        self._opened.answered(completion, trial.elapsed())
+        return completion
 
 
 def _unreadable(call: ModelCall, response: HttpResponse, error: Exception) -> str:

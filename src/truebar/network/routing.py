@@ -9,7 +9,7 @@ from truebar.llm.wire.apis import model_call
 from truebar.network.advice import advice_for_request
 from truebar.network.gateway import Forwarding, Gateway, Sender
 from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap, without_secrets
-from truebar.network.models import watch_model_call
+from truebar.network.models import model_call_plan
 from truebar.network.routes import answer_from_stand_in, response_to_error
 from truebar.suite.entries import Entry
 from truebar.trial.results import Response
@@ -46,7 +46,7 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
     if request.first_match(gateway.silenced):
         return _NOTHING
     if request.method == "POST" and request.body and (call := model_call(request.path, request.body)):
-        return Forwarding(sender, watch_model_call(sender, call, request))
+        return model_call_plan(sender, call, request)
     if _is_mcp_that_may_pass(gateway, request):
         return Forwarding(sender)
     if live := request.first_match(gateway.live):

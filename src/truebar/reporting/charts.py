@@ -62,7 +62,7 @@ def trend_chart(evidence: ReleaseEvidence) -> dict[str, Any] | None:
     shown = [
         (run, run.outcome, run.outcome.pass_rate)
         for run in evidence.history
-        if run.outcome and run.outcome.pass_rate is not None
+        if run.outcome and run.outcome.pass_rate is not None and not run.replayed
         if run.forecast or all(reason.code is not ReasonCode.INCOMPLETE for reason in run.outcome.decision.reasons)
     ][-_MOST_RUNS:]
     if len(shown) < 2:

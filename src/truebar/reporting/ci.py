@@ -11,12 +11,13 @@ from truebar.gate.decision import never_ship_line
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.tally import CaseTally
 from truebar.reporting import plain_words, sentences
+from truebar.reporting.replay import heading_of
 from truebar.reporting.screen import visible
 from truebar.reporting.terminal import number_rows
 from truebar.wording import at_most, clip, count
 
 MARKER = "<!-- truebar -->"
-_MOST_LISTED = 15
+_MOST_LISTED, _MOST_DIFFERENCES = 15, 6
 _ICONS = {"ship": "✅", "block": "⛔", "hold": "⏸️"}
 
 
@@ -93,6 +94,11 @@ def _markdown_lines(evaluation: Evaluation) -> Iterator[str]:
         yield f"- **{reason.wording.title}.** {_text(reason.seen)} {_text(reason.next_step)}"
         if reason.lines:  # indented, so that no backtick in it can end the block
             yield "\n" + textwrap.indent(visible(reason.lines, keep="\n"), " " * 6) + "\n"
+    for index, difference in enumerate(evaluation.tally.replay.differences()[:_MOST_DIFFERENCES]):
+        yield "" if index else "\n**The change, as the model saw it**\n"
+        yield f"- {_text(heading_of(difference))}"
+        if difference.lines:  # each starts with a sign, so none can end the block
+            yield "\n".join(["", "  ```diff", *(f"  {visible(line)}" for line in difference.lines), "  ```"])
     yield f"\n| {sentences.size(evaluation)} | |\n|---|---|"
     for label, texts in number_rows(evaluation).items():
         for index, text in enumerate(at_most(texts, _MOST_LISTED)):

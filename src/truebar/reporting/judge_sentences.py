@@ -108,7 +108,8 @@ def usage_line(usage: Usage) -> str:
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
     tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{reasoning}, " if known else ""
-    return f"{usage.role} {usage.model}: {count(usage.calls, 'call')}, {tokens}{money(usage.cost)}"
+    replayed = f" if all were live; {usage.replayed:,} were replayed" if usage.replayed else ""
+    return f"{usage.role} {usage.model}: {count(usage.calls, 'call')}, {tokens}{money(usage.cost)}{replayed}"
 
 
 def flips(evaluation: Evaluation) -> list[str]:

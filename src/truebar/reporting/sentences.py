@@ -162,14 +162,18 @@ def against_baseline(evaluation: Evaluation) -> str:
 def quick(evaluation: Evaluation) -> str:
     if not (forecast := evaluation.run.forecast):
         return ""
-    tally = evaluation.tally
-    if not tally.marks[MISSING]:
+    tally, parts = evaluation.tally, []
+    if missing := tally.marks[MISSING]:
+        ran = tally.planned - missing
+        parts.append(f"stopped after {ran:,} of {tally.planned:,} trials ({tally.planned / ran:.1f}x fewer)")
+    elif not evaluation.run.replayed:
         return f"nothing was saved: {forecast.unsaved or 'the verdict was not known sooner'}"
-    line = f"stopped after {tally.attempts:,} of {tally.planned:,} calls ({tally.planned / tally.attempts:.1f}x fewer"
-    line += f", about ${money:,.2f} saved)" if (money := money_saved(tally)) else ")"
-    if forecast.low is not None and forecast.high is not None:
-        line += f"; the full run would land near {percent(forecast.low)} to {percent(forecast.high)}"
-    return f"{line}. To sign or promote it, finish it with `truebar run --resume`."
+    if money := money_saved(tally):
+        parts.append(f"about ${money:,.2f} saved")
+    if missing and forecast.low is not None and forecast.high is not None:
+        parts.append(f"the full run would land near {percent(forecast.low)} to {percent(forecast.high)}")
+    step = "make a full run" if evaluation.run.replayed else "finish it with `truebar run --resume`"
+    return f"{'; '.join(parts) or 'every trial ran'}. To sign or promote it, {step}."
 
 
 def holdout(evaluation: Evaluation) -> str:

@@ -7,6 +7,7 @@ from truebar.files.text import display_path
 from truebar.gate.decision import never_ship_lines
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting import judge_sentences, sentences
+from truebar.reporting.replay import heading_of, replay_line
 from truebar.reporting.screen import Screen
 from truebar.types import ReasonCode
 from truebar.wording import quoted, some
@@ -27,6 +28,10 @@ def report_screen(evaluation: Evaluation, folder: Path) -> Screen:
     screen.gap()
     _reasons(evaluation, folder, screen)
     screen.rows("Regraded", judge_sentences.flips(evaluation), 2 * _MOST_LISTED)
+    for index, difference in enumerate(evaluation.tally.replay.differences()[:_MOST_LISTED]):
+        screen.row("" if index else "Changed", heading_of(difference))
+        for line in difference.lines:
+            screen.row("", line, "green" if line.startswith("+") else "red")
     screen.gap()
     for label, texts in number_rows(evaluation).items():
         screen.rows(label, texts, _MOST_LISTED, "yellow" if label == "Note" else "")
@@ -59,6 +64,7 @@ def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
         "Pass rate": [sentences.pass_rate(evaluation)],
         "Baseline": [sentences.against_baseline(evaluation), sentences.not_compared(evaluation)],
         "Quick": [sentences.quick(evaluation)],
+        "Replay": [replay_line(evaluation)],
         "Corrected": [judge_sentences.corrected(evaluation)],
         "Judge": judge_sentences.judge(evaluation),
         "Criteria": judge_sentences.criteria(evaluation),

@@ -18,7 +18,7 @@ class Budget:
         self.cap, self.spent, self.unpriced = cap, 0.0, ""
 
     def spend(self, usages: Iterable[Usage]) -> None:
-        for usage in usages:
+        for usage in (usage for usage in usages if not usage.replayed):
             self.spent += usage.cost or 0
             if usage.cost is None:
                 self.unpriced = usage.model

@@ -120,13 +120,13 @@ class ClusterExecutor:
             try:
                 async with self._alone:  # wait while another trial has the cluster to itself
                     pass
-                packed = await self._remotely(case, trial.number)
+                packed = await self._remotely(case, trial)
             except KilledWorker:
                 # It may only have stood beside the trial that did it, so it gets one try with the cluster to itself.
                 async with self._alone:
                     while self._out:
                         await asyncio.sleep(0.02)
-                    packed = await self._remotely(case, trial.number)
+                    packed = await self._remotely(case, trial)
         except KilledWorker:
             return _lost(trial, "the trial killed its worker, even when run alone", "agent")
         except Exception as error:
@@ -149,11 +149,12 @@ class ClusterExecutor:
             attempt.error = f"the trial holds the worker's secret {lacking[0]}, which is needed here to grade it"
         return attempt
 
-    async def _remotely(self, case: Case, number: int) -> bytes:
+    async def _remotely(self, case: Case, trial: Recorder) -> bytes:
+        offers = msgspec.json.encode(trial.tape.offers)
         self._out += 1
         try:
             # Not pure: equal tasks would otherwise collapse into one.
-            future = self._client.submit(attempt_here, self._key, case.id, number, pure=False)
+            future = self._client.submit(attempt_here, self._key, case.id, trial.number, offers, pure=False)
             done = asyncio.wrap_future(
                 asyncio.run_coroutine_threadsafe(_result_of(future), self._client.loop.asyncio_loop)
             )

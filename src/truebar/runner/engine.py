@@ -156,6 +156,8 @@ class Engine:
                         return
                     recorder = work.trial = self._executor.start(job.case, job.number)
                     work.deadline = self._clock() + self._timeout
+                if job.earlier:
+                    recorder.offer(job.earlier.offers)
                 attempt = await self._executor.attempt(job.case, recorder)
                 with self._lock:
                     if work not in self._active:

@@ -11,7 +11,7 @@ from truebar import redaction
 from truebar.grading.grader import grade
 from truebar.runner.budget import Budget
 from truebar.runner.repeats import RepeatFinder
-from truebar.runner.schedule import Job
+from truebar.runner.schedule import Earlier, Job
 from truebar.types import Attempt, Case, Finding, FindingKind, Grade, JudgeInput, Judgement, Trial
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import in_thread
@@ -40,6 +40,8 @@ class TrialGrader:
             self.budget.spend(attempt.usage)
         if job.attempt is None:
             self.repeats.check(case.id, attempt)
+            if job.earlier and attempt.departure:
+                _note_departure(job.earlier, attempt)
         judgement = None
         try:
             if case.is_judged and not attempt.error:
@@ -55,6 +57,8 @@ class TrialGrader:
             errors, never = (Finding(FindingKind.SECRET, message),), job.grade.never if job.grade else ()
             result = replace(result, status="errored", failures=(), errors=errors, never=never or result.never)
         result.superseded = job.superseded
+        if attempt.pairing or attempt.differences or job.is_repeat or job.grade:
+            _note_replay(job, attempt, judgement, result)
         return Trial(case.id, job.number, result, attempt, judgement, job.row)
 
     def _as_it_was(self, case: Case, stored: Attempt) -> tuple[Attempt, list[str]]:
@@ -73,6 +77,10 @@ class TrialGrader:
         judge_input = JudgeInput.of(job.case, attempt)
         if job.judgement and not job.judgement.error and job.judgement.key == self.judge.key(judge_input):
             return job.judgement
+        for earlier in job.earlier.judgements if job.earlier else ():
+            if earlier.key == self.judge.key(judge_input):
+                usage = tuple(replace(usage, replayed=usage.calls) for usage in earlier.usage)
+                return replace(earlier, usage=usage, replayed=True)
         if attempt.output is UNSET and not attempt.messages:
             return Judgement("", error="the output was not recorded")
         if job.stalls > 1:
@@ -95,6 +103,22 @@ class TrialGrader:
                 return await in_thread(lambda: grade(self.suite, case, attempt, judgement))
         except TimeoutError:
             return grade(self.suite, case, attempt, judgement, checks_broken=f"did not finish in {seconds:g} s")
+
+
+def _note_departure(earlier: Earlier, attempt: Attempt) -> None:
+    from truebar.runner.differences import differences_from  # brings difflib
+
+    attempt.differences = differences_from(earlier, attempt)
+    is_refused = any(one.stop in ("HTTP 400", "HTTP 404") for one in attempt.exchanges)
+    if attempt.error and is_refused and any(reply.replayed for reply in attempt.replies):
+        attempt.blame = "outage"  # a provider may have forgotten a reply that the request names; the retry is all live
+
+
+def _note_replay(job: Job, attempt: Attempt, judgement: Judgement | None, result: Grade) -> None:
+    result.pairing, result.differences = attempt.pairing, attempt.differences
+    result.is_repeat = job.is_repeat or bool(job.grade and job.grade.is_repeat)
+    if attempt.pairing and job.case.criteria and judgement and not judgement.replayed:
+        result.pairing = replace(attempt.pairing, whole=False)  # the judge brought luck of its own
 
 
 def _what_rules_read(case: Case, attempt: Attempt) -> Any:

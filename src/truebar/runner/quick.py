@@ -1,15 +1,13 @@
 """`--quick`: the trials that tell the most go first, and the run ends once its verdict is forecast."""
 
 from collections import deque
-from collections.abc import Mapping
 
 import numpy as np
 
 from truebar.gate.forecast import Array, Forecaster, why_all_are_needed
 from truebar.gate.tally import Tally
 from truebar.runner.schedule import Job
-from truebar.stats.intervals import Count
-from truebar.types import Forecast, Plan, Trial
+from truebar.types import Baseline, Forecast, Plan, Trial
 
 # The forecast is looked at again after this share of the cases has had another trial.
 BATCH_SHARE = 0.1
@@ -18,7 +16,8 @@ BATCH_SHARE = 0.1
 class QuickSchedule:
     """`forecast` is set once nothing more needs to run."""
 
-    def __init__(self, plan: Plan, baseline: Mapping[str, Count]) -> None:
+    def __init__(self, plan: Plan, promoted: Baseline | None) -> None:
+        baseline = promoted.counts if promoted else {}
         self._tally = tally = Tally(plan)
         self._forecaster = Forecaster(tally, baseline)
         self._cases = tally.graded + tally.regressions
@@ -51,6 +50,10 @@ class QuickSchedule:
         return Job(self._cases[index].case, int(self._started[index]))
 
     def record(self, trial: Trial) -> None:
+        if trial.grade.is_repeat:
+            self._tally.add(trial.case, trial.number, trial.grade)
+            self._blocked = self._blocked or bool(trial.grade.never)
+            return
         index, status = self._position[trial.case], trial.grade.status
         self._tally.add(trial.case, trial.number, trial.grade)
         self._in_flight -= 1

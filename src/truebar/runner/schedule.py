@@ -2,14 +2,27 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from truebar.gate.tally import CaseTally
-from truebar.types import Attempt, Case, Forecast, Grade, Judgement, Trial
+from truebar.types import Attempt, Case, Exchange, Forecast, Grade, Judgement, Offer, Reply, Trial
 
 _OUTAGES_TO_GIVE_UP = 50
+
+
+class Earlier(NamedTuple):
+    """What earlier runs have for one trial. `exchanges` and `replies` are the baseline's, usable or not.
+
+    `withheld` says, by a request's key, why the baseline's reply to it is not on offer.
+    """
+
+    offers: tuple[Offer, ...]
+    judgements: tuple[Judgement, ...]
+    exchanges: tuple[Exchange, ...]
+    replies: tuple[Reply, ...]
+    withheld: dict[str, str]
 
 
 class Job(Struct, frozen=True):
@@ -28,6 +41,8 @@ class Job(Struct, frozen=True):
     row: int = 0
     wait: float = 0  # seconds before it starts
     stalls: int = 0  # how often the loop was given up while it was being graded
+    earlier: Earlier | None = None
+    is_repeat: bool = False
 
 
 class Schedule(Protocol):
@@ -81,7 +96,7 @@ class RetryingSchedule:
         return self._due.popleft() if self._due else self._schedule.next()
 
     def record(self, trial: Trial) -> None:
-        if trial.grade.blame != "outage" or trial.grade.is_final:
+        if trial.grade.blame != "outage" or trial.grade.is_final or trial.grade.is_repeat:
             self._outages_in_a_row = 0
             self._schedule.record(trial)
             return

@@ -12,6 +12,7 @@ from contextvars import copy_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from distributed import WorkerPlugin, get_worker
 
 from truebar import __version__, limits, redaction
@@ -19,8 +20,8 @@ from truebar.agents.executor import local_executor
 from truebar.agents.guarded import guarded_suite
 from truebar.errors import TruebarError
 from truebar.runner.engine import Engine
-from truebar.runner.schedule import Job
-from truebar.types import Attempt, Forecast, Grade, Notice, Stored, Trial, Verbatim
+from truebar.runner.schedule import Earlier, Job
+from truebar.types import Attempt, Forecast, Grade, Notice, Offer, Stored, Trial, Verbatim
 from truebar.usercode.process import in_folder
 from truebar.usercode.sightings import Reader
 
@@ -115,10 +116,10 @@ class _LoadedRun:
     async def _hand_back(self, job: Job, attempt: Attempt) -> Trial:
         return Trial(job.case.id, job.number, Grade("errored"), attempt)  # the coordinator grades
 
-    def attempt(self, case: str, number: int) -> Attempt:
+    def attempt(self, case: str, number: int, offers: tuple[Offer, ...]) -> Attempt:
         done: Future[Attempt] = Future()
         self._waiting.setdefault((case, number), deque()).append(done)
-        self._jobs.append(Job(self.suite.by_id[case], number))
+        self._jobs.append(Job(self.suite.by_id[case], number, earlier=Earlier(offers, (), (), (), {})))
         self._engine.poke()
         return done.result(self.executor.timeout + 30)
 
@@ -137,7 +138,7 @@ class _WorkerProcess:
         self._users = 0
         self._turn = threading.Condition()
 
-    def attempt(self, spec: RunSpec, case: str, number: int) -> WorkerReply:
+    def attempt(self, spec: RunSpec, case: str, number: int, offers: tuple[Offer, ...]) -> WorkerReply:
         with self._turn:
             self._turn.wait_for(lambda: not self._users or (self._loaded is not None and self._loaded.key == spec.key))
             if self._loaded and self._loaded.key != spec.key:
@@ -145,7 +146,7 @@ class _WorkerProcess:
             loaded = self._loaded = self._loaded or _LoadedRun(spec)
             self._users += 1
         try:
-            attempt = loaded.attempt(case, number)
+            attempt = loaded.attempt(case, number, offers)
             return WorkerReply(
                 attempt,
                 loaded.suite.notices.notices(),
@@ -167,7 +168,8 @@ class _WorkerProcess:
 _process = _WorkerProcess()
 
 
-def attempt_here(key: str, case: str, number: int) -> bytes:
-    """The task. Only names go out and only JSON comes back, with this machine's secrets hidden."""
+def attempt_here(key: str, case: str, number: int, offers: bytes) -> bytes:
+    """The task. Only names and JSON go out, and only JSON comes back, with this machine's secrets hidden."""
     plugin: Any = get_worker().plugins[f"truebar-{key}"]
-    return redaction.encode(_process.attempt(plugin.spec, case, number))
+    offered = msgspec.json.decode(offers, type=tuple[Offer, ...])
+    return redaction.encode(_process.attempt(plugin.spec, case, number, offered))

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from math import exp, fsum, lgamma, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -57,6 +57,10 @@ def fisher(pair: Pair) -> float:
 
 
 Law = tuple[int, NDArray[np.float64]]
+# How many strata have each (passes in both runs, trials before, trials after).
+_Kinds = tuple[tuple[tuple[int, int, int], int], ...]
+# For a case with replayed trials, the strata that stand in place of its one pair.
+Strata = Sequence[Sequence[Pair] | None]
 
 
 def _add(one: Law, other: Law) -> Law:
@@ -67,11 +71,16 @@ def _add(one: Law, other: Law) -> Law:
     return one[0] + other[0] + int(kept[0]), pmf[kept[0] : kept[-1] + 1]
 
 
-def p_worse(pairs: Iterable[Pair]) -> float:
-    """The exact stratified test, one-sided. With one trial a case it is McNemar's."""
+def _kinds(pairs: Iterable[Pair]) -> tuple[_Kinds, int]:
+    """The strata that could have gone either way, and their passes in the second run."""
     telling = [pair for pair in pairs if 0 < pair.x + pair.y < pair.kx + pair.ky]
+    kinds = Counter((pair.x + pair.y, pair.kx, pair.ky) for pair in telling)
+    return tuple(sorted(kinds.items())), sum(pair.y for pair in telling)
+
+
+def _law(kinds: _Kinds) -> Law:
     whole: Law = 0, np.ones(1)
-    for kind, cases in Counter((pair.x + pair.y, pair.kx, pair.ky) for pair in telling).items():
+    for kind, cases in kinds:
         fewest, pmf, _ = _split(*kind)
         law: Law = fewest, np.array(pmf)
         while cases:  # by squaring, so that thousands of like cases take a dozen steps
@@ -79,16 +88,28 @@ def p_worse(pairs: Iterable[Pair]) -> float:
                 whole = _add(whole, law)
             if cases := cases >> 1:
                 law = _add(law, law)
-    return min(float(whole[1][: max(sum(pair.y for pair in telling) - whole[0] + 1, 0)].sum()), 1.0)
+    return whole
 
 
-def expected_by_chance(pairs: Iterable[Pair], p: float) -> float:
-    """How many of these cases would have a Fisher p this small if nothing had changed."""
+def p_worse(pairs: Iterable[Pair]) -> float:
+    """The exact stratified test, one-sided. With one trial a case it is McNemar's."""
+    kinds, passes = _kinds(pairs)
+    fewest, pmf = _law(kinds)
+    return min(float(pmf[: max(passes - fewest + 1, 0)].sum()), 1.0)
+
+
+def p_of_case(strata: Sequence[Pair]) -> float:
+    return fisher(strata[0]) if len(strata) == 1 else p_worse(strata)
+
+
+def expected_by_chance(cases: Iterable[Sequence[Pair]], p: float) -> float:
+    """How many of these cases, each given as its strata, would have a p this small if nothing had changed."""
     expected = 0.0
-    for kind, cases in Counter((pair.x + pair.y, pair.kx, pair.ky) for pair in pairs).items():
-        cdf = _split(*kind)[2]
+    for kinds, alike in Counter(_kinds(strata)[0] for strata in cases).items():
+        is_plain = len(kinds) == 1 and kinds[0][1] == 1
+        cdf = _split(*kinds[0][0])[2] if is_plain else np.cumsum(_law(kinds)[1]).tolist()
         if reachable := bisect_right(cdf, p * _SLACK):
-            expected += cases * cdf[reachable - 1]
+            expected += alike * cdf[reachable - 1]
     return expected
 
 
@@ -102,7 +123,7 @@ def change(pairs: Sequence[Pair]) -> float:
     return after - before
 
 
-def _noise(pairs: Sequence[Pair]) -> tuple[float, float]:
+def _noise(pairs: Sequence[Pair], strata: Strata) -> tuple[float, float]:
     """The variance of the change, and the trials that a run is worth."""
 
     def variance(pair: Pair) -> float:
@@ -110,18 +131,22 @@ def _noise(pairs: Sequence[Pair]) -> tuple[float, float]:
             return pair.change**2
         return sum(x * (k - x) / (k * k * (k - 1)) for x, k in (pair[:2], pair[2:]))
 
+    by_case = (
+        variance(pair) if own is None else sum(variance(one) * (one.ky / pair.ky) ** 2 for one in own)
+        for pair, own in zip_longest(pairs, strata)
+    )
     sizes = effective_trials([pair[:2] for pair in pairs]), effective_trials([pair[2:] for pair in pairs])
-    return fsum(map(variance, pairs)) / len(pairs) ** 2, 2 / (1 / sizes[0] + 1 / sizes[1])
+    return fsum(by_case) / len(pairs) ** 2, 2 / (1 / sizes[0] + 1 / sizes[1])
 
 
-def change_interval(pairs: Sequence[Pair]) -> Estimate:
-    variance, size = _noise(pairs)
+def change_interval(pairs: Sequence[Pair], strata: Strata = ()) -> Estimate:
+    variance, size = _noise(pairs, strata)
     value, half = change(pairs), Z * sqrt(variance + 3 / (size + 2) ** 2)
     return Estimate(value, max(value - half, -1.0), min(value + half, 1.0))
 
 
-def smallest_drop_caught(pairs: Sequence[Pair]) -> float:
+def smallest_drop_caught(pairs: Sequence[Pair], strata: Strata = ()) -> float:
     """The drop over the whole set that the test would catch four times in five."""
-    variance, size = _noise(pairs)
+    variance, size = _noise(pairs, strata)
     c = (NormalDist().inv_cdf(1 - SET_ALPHA) + NormalDist().inv_cdf(_POWER)) ** 2
     return min((c / 2 + sqrt(c * c / 4 + c * variance * size**2)) / size, 1.0)

@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -17,10 +17,12 @@ from truebar.types import Attempt, Grade, Judgement, Run, Trial
 _ROWS_A_STATEMENT = 1000
 _read_grade = msgspec.json.Decoder(Grade).decode
 _read_evidence = msgspec.json.Decoder(tuple[Attempt | None, Judgement | None]).decode
-_TRIALS = (
+_WITH_EVIDENCE = (
     "SELECT own.sequence, own.case_id, own.trial, own.grade, own.evidence, own.source, other.evidence"
     " FROM attempts AS own LEFT JOIN attempts AS other ON other.sequence = own.source"
-    " WHERE own.run = ?1 AND own.sequence > ?2 AND own.sequence <= ?3"
+)
+_TRIALS = (
+    f"{_WITH_EVIDENCE} WHERE own.run = ?1 AND own.sequence > ?2 AND own.sequence <= ?3"
     " AND (?4 IS NULL OR hex(own.case_id) IN (SELECT key FROM json_each(?4)))"
     " AND (?5 IS NULL OR (hex(own.case_id), own.trial) IN (SELECT key, value FROM json_each(?5)))"
     " ORDER BY own.sequence LIMIT 200"
@@ -157,6 +159,19 @@ class Attempts:
                 while rows := self._db.execute(_TRIALS, (number, after, last, *wanted)).fetchall():
                     yield from (_trial_of(*row) for row in rows if row[1] not in hidden)
                     after = rows[-1][0]
+
+    def reader(self, run: Run) -> Callable[[str, int], Trial | None]:
+        """Gives the last attempt of any trial of the run, by its case and number."""
+        counted = "AND json_extract(CAST(grade AS TEXT), '$.superseded') IS NULL ORDER BY sequence"
+        rows = {(case, number): row for case, number, row in self._rows(run, "trial, sequence", counted)}
+
+        def read(case: str, number: int) -> Trial | None:
+            if (row := rows.get((case, number))) is None:
+                return None
+            with decoding():
+                return _trial_of(*self._db.execute(f"{_WITH_EVIDENCE} WHERE own.sequence = ?", (row,)).fetchall()[0])
+
+        return read
 
     def needed_by(self, run: Run) -> set[int]:
         """The numbers of the runs that hold its rows or their attempts."""

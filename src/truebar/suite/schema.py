@@ -143,6 +143,7 @@ class Config(UserWritten):
     history: str = ""
     retries: Annotated[int, Meta(ge=0, le=10)] = 2
     model_updates: str = ""
+    replay_days: Annotated[int, Meta(ge=0)] = 30
 
     @property
     def entries(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from time import perf_counter
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ from truebar.errors import TruebarError
 from truebar.llm.wire.base import Prompt
 from truebar.suite.fixtures import Fixture
 from truebar.trial.asked import Event, Pause, transcript
+from truebar.trial.tape import Tape
 from truebar.trial.traffic import OpenExchange, counted_once, open_exchange
 from truebar.types import (
     Approval,
@@ -24,6 +25,7 @@ from truebar.types import (
     Case,
     Fault,
     Message,
+    Offer,
     Role,
     Tool,
     ToolCall,
@@ -63,6 +65,7 @@ class Recorder:
     blame: Blame = ""
     ended = read_state = False
     _state: Any = UNSET
+    _tape: Tape | None = None
 
     def __init__(
         self, case: Case, number: int, fixture: Fixture, stand_ins: dict[str, Tool], read_only: frozenset[str]
@@ -83,6 +86,19 @@ class Recorder:
 
     def elapsed(self) -> float:
         return perf_counter() - self._started
+
+    @property
+    def tape(self) -> Tape:
+        with self.lock:
+            self._tape = self._tape or Tape()
+        return self._tape
+
+    @property
+    def seconds_as_if_live(self) -> float:
+        return (self.replied_after or 0) + (self._tape.seconds_saved if self._tape else 0)
+
+    def offer(self, offers: Sequence[Offer]) -> None:
+        self._tape = Tape(offers)
 
     def restart_clock(self) -> None:
         """The time that `setup` took is not the agent's."""
@@ -187,6 +203,8 @@ class Recorder:
             self._add_events(attempt)
         elif self.usage:
             attempt.usage = tuple(self.usage)
+        if self._tape:
+            _add_tape(attempt, self._tape)
         if self._state is not UNSET:
             try:
                 attempt.changes = self._fixture.changes(self._state)
@@ -218,6 +236,12 @@ class Recorder:
         attempt.calls = tuple(calls)
         if len(messages) > len(calls):  # marks of calls alone would add nothing
             attempt.messages = tuple(messages)
+
+
+def _add_tape(attempt: Attempt, tape: Tape) -> None:
+    attempt.pairing, attempt.departure = tape.pairing, tape.departure
+    attempt.seconds = round((attempt.seconds or 0) + tape.seconds_saved, 6)
+    attempt.replies = tuple(tape.replies)
 
 
 def _task_or_thread() -> object:

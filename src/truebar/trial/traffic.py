@@ -1,12 +1,12 @@
 """A trial's calls to models, kept in space that grows with the conversation and not with its square."""
 
-import os.path
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from truebar.llm.wire.base import Completion, Prompt
 from truebar.types import Exchange, ModelMessage, Usage
+from truebar.values import shared_start
 
 _MOST_COMPARED = 16
 _SHORTEST_KEPT_TEXT = 200
@@ -44,7 +44,7 @@ def open_exchange(earlier: list[OpenExchange], prompt: Prompt, now: float) -> Op
     if earlier and sent and len(base.messages) > exchange.kept:
         # Some agents keep their whole history in the text of one message.
         text = sent[0].text or ""
-        shared = len(os.path.commonprefix([base.messages[exchange.kept].text or "", text]))  # noqa: RUF071
+        shared = len(shared_start(base.messages[exchange.kept].text or "", text))
         if shared >= _SHORTEST_KEPT_TEXT:
             exchange.kept_text, sent[0] = shared, replace(sent[0], text=text[shared:])
     exchange.sent = tuple(sent)

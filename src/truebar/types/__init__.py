@@ -38,6 +38,7 @@ from truebar.types.labels import (
 from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
 from truebar.types.releases import AuditRecord, BridgeRecord, ProductionMix, Question, SignOff
+from truebar.types.replay import Departure, Difference, Offer, Pairing, Reply
 from truebar.types.runs import Baseline, Decision, Forecast, Outcome, Plan, Review, Run, RunContext, Scores
 from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price
 from truebar.types.tools import TOOLS_ATTRIBUTE, Tool, ToolCall
@@ -86,7 +87,9 @@ __all__ = [
     "CriterionRoles",
     "CriterionVerdict",
     "Decision",
+    "Departure",
     "Dependencies",
+    "Difference",
     "Draw",
     "ErrorRate",
     "Exchange",
@@ -111,8 +114,10 @@ __all__ = [
     "Never",
     "Notice",
     "NoticeKind",
+    "Offer",
     "OpenFailure",
     "Outcome",
+    "Pairing",
     "PastFailure",
     "Plan",
     "Positive",
@@ -124,6 +129,7 @@ __all__ = [
     "Rate",
     "Reason",
     "ReasonCode",
+    "Reply",
     "Review",
     "Role",
     "Run",

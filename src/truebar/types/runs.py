@@ -67,6 +67,8 @@ class Baseline(Stored):
     commit: Verbatim[str] = ""
     set_files: Dependencies = {}
     scores: Verbatim[dict[str, dict[str, float]]] = {}  # each case's mean, by the name of a check that gives a number
+    # By case: the run that its counts come from, and a letter for each trial (p, f or -).
+    results: Verbatim[dict[str, tuple[str, str]]] = {}
 
 
 class RunContext(Stored):
@@ -153,6 +155,8 @@ class Run(Stored):
     cleared: Verbatim[tuple[str, ...]] = ()
     shared: int | None = None
     was_whole: bool = False  # whether the run that made the trials made all that the suite asked for
+    replayed: bool = False  # whether any of its model calls was answered from an earlier run
+    replied: dict[str, tuple[str, ...]] = {}  # by the model that a live request named, the ids that replied
 
     @property
     def origin(self) -> str:

@@ -20,6 +20,7 @@ class Usage(Stored):
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    replayed: int = 0  # how many of the calls were answered from an earlier run, and cost nothing now
 
 
 class ToolSpec(Stored):

@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from msgspec import UNSET, field
 
 from truebar.types.base import Approval, Status, Stored, Verbatim
+from truebar.types.replay import Departure, Difference, Pairing, Reply
 from truebar.types.traffic import Exchange, Usage
 
 Blame = Literal["", "agent", "outage"]
@@ -88,10 +89,15 @@ class Attempt(Stored):
     blame: Blame = ""
     read_state: bool = False
     recordings: Verbatim[dict[str, str]] = {}
-    # The rest is what an imported trial's source says of it.
+    # The next three are what an imported trial's source says of it.
     broke_off: str = ""  # how the agent itself failed to finish
     recorded_reason: str = ""
     unseen_calls: str = ""  # why there may have been more calls than these
+    # The rest is for replay.
+    replies: tuple[Reply, ...] = ()
+    pairing: Pairing | None = None
+    departure: Departure | None = None
+    differences: tuple[Difference, ...] = ()
 
 
 class CriterionVerdict(Stored):
@@ -107,6 +113,7 @@ class Judgement(Stored):
     error: str = ""
     raw: str = ""
     usage: tuple[Usage, ...] = ()
+    replayed: bool = False
 
 
 class FindingKind(StrEnum):
@@ -167,6 +174,13 @@ class Grade(Stored):
     blame: Blame = ""
     scores: dict[str, float] | None = None
     verdicts: dict[str, bool] | None = None  # whether the judge passed each criterion
+    pairing: Pairing | None = None
+    differences: tuple[Difference, ...] = ()
+    is_repeat: bool = False  # a replayed trial made again, only to see whether its result holds
+
+    @property
+    def is_wholly_replayed(self) -> bool:
+        return bool(self.pairing and self.pairing.whole)
 
     @property
     def is_final(self) -> bool:

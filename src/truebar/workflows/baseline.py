@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from truebar.gate.promotion import baseline_holds, best_first, counts_on
+from truebar.gate.promotion import baseline_holds, best_first, counts_on, results_of
 from truebar.gate.scores import case_scores
 from truebar.stats.intervals import Count
 from truebar.store.baselines import baselines_in_force, packed_trials, restore_baseline
@@ -64,7 +64,8 @@ def baseline_for(session: Session, ledger: Ledger) -> tuple[Baseline | None, lis
         return None, lost
     counted = best_first([_counted(session, ledger, promoted) for promoted in in_force])
     counts = {case: result for _, results in reversed(counted) for case, result in results.items()}
-    merged = replace(counted[0][0], counts=counts)
+    results = {case: result for one, _ in reversed(counted) for case, result in one.results.items()}
+    merged = replace(counted[0][0], counts=counts, results=results)
     lacks_some = any(not case.regression and case.id not in counts for case in suite.cases)
     return merged, baseline_holds(suite.cases, merged, as_promoted(session, ledger, in_force) if lacks_some else ())
 
@@ -75,7 +76,8 @@ def _counted(session: Session, ledger: Ledger, promoted: Baseline) -> tuple[Base
     regraded = baseline_run(session, ledger, promoted)
     tally = stored_tally(ledger.store, regraded)
     counts = counts_on(session.suite.cases, tally)
-    return replace(promoted, graded_as=regraded.id, scores=case_scores(tally, counts)), counts
+    results = results_of(promoted.run, tally, counts)
+    return replace(promoted, graded_as=regraded.id, scores=case_scores(tally, counts), results=results), counts
 
 
 def as_promoted(session: Session, ledger: Ledger, in_force: list[Baseline]) -> dict[str, Count]:

@@ -17,6 +17,7 @@ from truebar.reporting.results.report import Interrupted, Report
 from truebar.runner.budget import Budget, Haltable, StoppingSchedule
 from truebar.runner.engine import Engine, Executor
 from truebar.runner.grading import TrialGrader
+from truebar.runner.replay import live_models
 from truebar.runner.schedule import RetryingSchedule, Schedule
 from truebar.store.runs import RunStore, new_run_id, now
 from truebar.types import CLEAN_TRIALS, Case, Grade, NoticeKind, OpenFailure, Outcome, Plan, Run, RunContext, Trial
@@ -124,7 +125,7 @@ class Execution:
         if judge and judge.settings.model:
             models.append(judge.model)
         budget = Budget(suite.config.max_cost)
-        budget.spend(tally.usage.values())
+        budget.spend(tally.paid.values())
         stopping = StoppingSchedule(RetryingSchedule(schedule, tally.cases, suite.config.retries), budget, models)
 
         async def close_models() -> None:
@@ -157,6 +158,7 @@ class Execution:
             return
         failures = len(run.failures)
         run.notices += notices
+        has_seen_more = self._note_replies(batch) or has_seen_more
         with self._store.transaction():
             for trial, grade in zip(batch, self._store.add(run, batch), strict=True):
                 tally.add(trial.case, trial.number, grade)
@@ -164,6 +166,19 @@ class Execution:
                     self._note_failure(trial, grade)
             if notices or has_seen_more or len(run.failures) > failures:
                 self._store.save(run, self._run_context if has_seen_more else None)
+
+    def _note_replies(self, batch: list[Trial]) -> bool:
+        """Whether the run has more to say of its models' replies."""
+        run = self._run
+        before = run.replayed, run.replied
+        for trial in batch if self._agent else ():
+            if trial.attempt.replies or trial.judgement:
+                is_replayed = any(reply.replayed for reply in trial.attempt.replies)
+                run.replayed = run.replayed or is_replayed or bool(trial.judgement and trial.judgement.replayed)
+                for asked, model in live_models(trial):
+                    if model not in run.replied.get(asked, ()):
+                        run.replied = run.replied | {asked: (*run.replied.get(asked, ()), model)}
+        return before != (run.replayed, run.replied)
 
     def _note_failure(self, trial: Trial, grade: Grade) -> None:
         case, proof, plan = self._tally.cases[trial.case].case, self._run_context.judge, self._tally.plan
@@ -194,11 +209,11 @@ class Execution:
             check_lock(self._session, self._ledger, run_context)  # its code has read more than was known at the start
             run.set_version = run_context.set_version
         if self._agent:
-            run.was_whole = run.was_whole or not tally.marks[MISSING]
+            run.was_whole = (run.was_whole or not tally.marks[MISSING]) and not run.replayed
         if not (run.noticed(NoticeKind.REFUSED) or run.noticed(NoticeKind.UNTRACKED)):
             run.cleared = tuple(dict.fromkeys([*run.cleared, *cleared_by(tally, run_context.to_clear)]))
         evaluation = Evaluation.of(run, run_context, tally)
-        models, is_plain = tuple(models_of(tally, "agent")), evaluation.is_whole and not tally.replaced
+        models, is_plain = tuple(models_of(tally, "agent")), evaluation.is_whole and tally.attempts == tally.planned
         run.outcome = Outcome(evaluation.decision, tally.attempts, evaluation.pass_rate, models, is_plain)
         self._store.save(run, run_context)
         return evaluation

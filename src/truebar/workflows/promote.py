@@ -5,7 +5,7 @@ from contextlib import suppress
 from truebar.errors import TruebarError
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import models_of
-from truebar.gate.promotion import not_covered, promotion_obstacle
+from truebar.gate.promotion import not_covered, promotion_obstacle, results_of
 from truebar.gate.scores import case_scores
 from truebar.gate.worse import drops, pairs_with
 from truebar.reporting.results.base import Interval
@@ -101,6 +101,7 @@ def _promote(
             commit=run.commit,
             scores=case_scores(own.tally, own.tally.cases),
             set_files=run.set_files | run.judge_files,
+            results=results_of(run.id, own.tally, (one.case.id for one in own.tally.graded if one.ran)),
         )
         save_baseline(record, store, run, promoted)
         require(suite.path, "baseline")

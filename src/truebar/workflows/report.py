@@ -32,4 +32,6 @@ def transcripts(case: str, run: str | None = None, *, suite: StrPath = ".", hold
         raise TruebarError(
             f"`{case}` is held out, so that nobody tunes the agent to it. To look anyway, add --holdout."
         )
+    for trial in trials:
+        trial.attempt.replies = ()  # the exchanges hold the same, in a form that can be read
     return Transcripts.of(whole, store.suite_folder, case=planned, transcripts=trials)

@@ -19,7 +19,7 @@ from truebar.runner.engine import Executor
 from truebar.runner.schedule import FixedSchedule, Job, Schedule, whole_passes
 from truebar.store.runs import RunStore
 from truebar.suite.slices import slice_key
-from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Plan, Run, RunContext, StrPath
+from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Run, RunContext, StrPath
 from truebar.wording import some
 from truebar.workflows.execution import Execution, begin_run, planned
 from truebar.workflows.ledger import Ledger, open_ledger
@@ -36,6 +36,7 @@ def run(
     trials: int | None = None,
     only: str | Iterable[str] | None = None,
     quick: bool = False,
+    replay: bool = True,
     resume: bool | str = False,
     max_cost: float | None = None,
     cluster: str | None = None,
@@ -45,7 +46,8 @@ def run(
 
     `agent` is a function, `file.py:function` or a model, in place of the suite's. `only` takes case ids, globs
     and `key=value` slices. A run narrowed by `only`, or by fewer `trials` than the suite's, cannot ship.
-    `quick` stops once the full run's verdict is forecast. `resume` runs what is missing or was lost to an outage in the
+    `quick` stops once the full run's verdict is forecast, and with `replay` pays only for requests that have changed.
+    `resume` runs what is missing or was lost to an outage in the
     latest run, or in the run that it names. `max_cost`, in US dollars, takes the place of the suite's.
     `cluster` is "local", or the address of a Dask scheduler.
     """
@@ -89,7 +91,11 @@ def run(
             jobs = whole_passes(cases, most)
             if earlier and session.judge:
                 jobs = _rejudging(store, current, jobs)
-            schedule = _quick_schedule(tally.plan, run_context) if quick else FixedSchedule(jobs)
+            schedule: Schedule = FixedSchedule(jobs)
+            if quick:
+                from truebar.workflows.replay import quick_schedule  # brings numpy
+
+                schedule = quick_schedule(session, ledger, current, tally.plan, run_context.baseline, replay=replay)
             try:
                 execution = Execution(session, ledger, current, run_context, tally, on_disk)
                 evaluation = execution.carry_out(schedule, executor, left)
@@ -98,12 +104,6 @@ def run(
                     current.agent_at_end = object_fingerprint(agent)
                     store.save(current)
         return Report.of(evaluation, session.suite.folder)
-
-
-def _quick_schedule(plan: Plan, run_context: RunContext) -> Schedule:
-    from truebar.runner.quick import QuickSchedule  # brings numpy
-
-    return QuickSchedule(plan, run_context.baseline.counts if run_context.baseline else {})
 
 
 def _executor(
@@ -167,7 +167,7 @@ def _reopen(session: Session, store: RunStore, run: Run, run_context: RunContext
         store, latest, planned(session.suite, run.trials, store.last_trials(run), run_context.to_clear)
     )
     run.outcome, run.forecast, run.stopped, run.notices = None, None, "", latest.notices
-    run.failures = latest.failures
+    run.failures, run.replayed, run.replied = latest.failures, latest.replayed, latest.replied
     run.set_fingerprint, run.set_version = run_context.set_fingerprint, run_context.set_version
     store.save(run, run_context, tally.plan)
     return tally

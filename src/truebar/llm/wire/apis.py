@@ -56,6 +56,7 @@ class ModelCall(NamedTuple):
 
     api: ModelApi | None
     prompt: Prompt
+    body: Body
 
 
 def model_call(path: str, body: bytes) -> ModelCall | None:
@@ -67,7 +68,7 @@ def model_call(path: str, body: bytes) -> ModelCall | None:
             if keys <= data.keys():
                 prompt = api.read_prompt(data) if api else Prompt("", "", [])
                 in_path = unquote(found.groupdict().get("model", ""))
-                return ModelCall(api, prompt._replace(model=prompt.model or in_path))
+                return ModelCall(api, prompt._replace(model=prompt.model or in_path), data)
     return None
 
 

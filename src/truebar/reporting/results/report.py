@@ -11,9 +11,10 @@ from truebar.gate.evaluation import Evaluation
 from truebar.gate.flips import Flips
 from truebar.gate.judged import CriterionRate, corrected_rate, criterion_rates, judge_doubts, models_of, shared_models
 from truebar.gate.scores import Score
-from truebar.gate.summary import Counts, Latency, Slice, Steps, is_flaky, money_saved, split_of, total_cost
+from truebar.gate.summary import Counts, Latency, Slice, Steps, is_flaky, money_saved, money_spent, split_of
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.reporting import sentences
+from truebar.reporting.replay import ReplaySummary, replay_summary
 from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.reporting.terminal import report_screen
@@ -63,10 +64,11 @@ class ModelUsage(Struct):
     cached_tokens: int
     cache_write_tokens: int
     reasoning_tokens: int
+    replayed: int
 
 
 class Cost(Struct):
-    """US dollars, or None where some of it is unknown."""
+    """US dollars spent, or None where some of it is unknown."""
 
     agent: float | None
     judge: float | None
@@ -167,6 +169,7 @@ class Report(StructResult):
     flips: Flips | None
     baseline: BaselineSummary | None
     quick: QuickSummary | None
+    replay: ReplaySummary
     live: LiveSummary
     versions: Versions
     evaluation: NotInJson[Evaluation]
@@ -207,10 +210,11 @@ class Report(StructResult):
             judge=_judge(evaluation),
             criteria=criterion_rates(tally),
             usage=[ModelUsage(**asdict(usage)) for _, usage in sorted(tally.usage.items())],
-            cost=Cost(total_cost(tally, "agent"), total_cost(tally, "judge")),
+            cost=Cost(money_spent(tally, "agent"), money_spent(tally, "judge")),
             flips=evaluation.flips,
             baseline=_baseline(evaluation),
             quick=_quick(evaluation),
+            replay=replay_summary(evaluation),
             live=_live(run),
             versions=_versions(evaluation),
             evaluation=evaluation,

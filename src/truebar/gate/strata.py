@@ -1,0 +1,55 @@
+"""What the test against the baseline rests on, where trials were replayed.
+
+A trial that began with the baseline's replies shares its luck so far, so the two are a stratum of their own. If they
+have the same result, that stratum says nothing. The other trials of a case are fresh, and are pooled.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from truebar.gate.tally import MISSING, CaseTally
+from truebar.stats.paired import Pair
+from truebar.types import Baseline
+
+
+class PairedTrial(NamedTuple):
+    """It is `whole` if the model's replies were the baseline's to the end."""
+
+    number: int
+    passed_before: bool
+    mark: int
+    whole: bool
+
+
+def paired_trials(one: CaseTally, baseline: Baseline) -> Iterator[PairedTrial]:
+    run, letters = baseline.results.get(one.case.id, ("", ""))
+    for number, pairing in (one.pairings or {}).items():
+        if pairing.baseline == run and (letter := letters[number - 1 : number]) in ("p", "f"):
+            yield PairedTrial(number, letter == "p", one.marks[number - 1], pairing.whole)
+
+
+def strata_of(
+    cases: list[CaseTally], baseline: Baseline, against: tuple[int, ...], *, in_hand: bool = False
+) -> dict[str, list[Pair]]:
+    """For each case with a paired trial. Only the marks `against` are failures; `in_hand` leaves missing trials out."""
+    found = {}
+    for one in cases:
+        if not (one.pairings and one.case.id in baseline.counts and (trials := list(paired_trials(one, baseline)))):
+            continue
+        pairs = [Pair(trial.passed_before, 1, trial.mark not in against, 1) for trial in trials]
+        (x, kx), size = baseline.counts[one.case.id], len(one.marks) - (one.marks.count(MISSING) if in_hand else 0)
+        passes = size - sum(map(one.marks.count, against))
+        fresh = Pair(x - sum(p.x for p in pairs), kx - len(pairs), passes - sum(p.y for p in pairs), size - len(pairs))
+        telling = [pair for pair, trial in zip(pairs, trials, strict=True) if pair.x != pair.y or not trial.whole]
+        found[one.case.id] = telling + ([fresh] if fresh.kx and fresh.ky else [])
+    return found
+
+
+def changed_by_code(cases: list[CaseTally], baseline: Baseline, against: tuple[int, ...]) -> dict[str, int]:
+    """By case, the passes gained or lost among the trials whose replies were all the baseline's."""
+    changes = {
+        one.case.id: sum((t.mark not in against) - t.passed_before for t in paired_trials(one, baseline) if t.whole)
+        for one in cases
+        if one.pairings
+    }
+    return {case: change for case, change in changes.items() if change}
