@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from truebar.reporting.results.runs import PublishResult as PublishResult
     from truebar.reporting.results.runs import RunList as RunList
     from truebar.reporting.results.runs import Transcripts as Transcripts
+    from truebar.reporting.results.runs import ViewResult as ViewResult
     from truebar.reporting.results.starting import CheckResult as CheckResult
     from truebar.reporting.results.starting import ConvertResult as ConvertResult
     from truebar.reporting.results.starting import InitResult as InitResult
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from truebar.types import MessageDict as MessageDict
     from truebar.types import ReasonCode as ReasonCode
     from truebar.types import Verdict as Verdict
+    from truebar.workbench.opening import view as view
     from truebar.workflows.amend import amend as amend
     from truebar.workflows.amend import freeze as freeze
     from truebar.workflows.amend import history as history
@@ -85,7 +87,15 @@ _EXPORTS = {
     "reporting.results.curation": ["AuditResult", "IncidentResult", "SampleResult"],
     "reporting.results.releases": ["SignResult", "StatusResult"],
     "reporting.results.report": ["Interrupted", "Report"],
-    "reporting.results.runs": ["BaselineResult", "PruneResult", "PublishResult", "RunList", "Transcripts"],
+    "reporting.results.runs": [
+        "BaselineResult",
+        "PruneResult",
+        "PublishResult",
+        "RunList",
+        "Transcripts",
+        "ViewResult",
+    ],
+    "workbench.opening": ["view"],
     "reporting.results.starting": ["CheckResult", "ConvertResult", "InitResult", "RecordResult", "Schema"],
     "reporting.results.versions": ["AmendResult", "BridgeResult", "FreezeResult", "HistoryResult"],
     "trial.context": ["TrialContext", "current", "no_effect"],

@@ -29,9 +29,10 @@ SPEC = {"name": "look_up", "description": "Find an order.", "parameters": {"type
 client = openai.OpenAI(base_url="URL", api_key="none", max_retries=0)
 
 def ask(messages):
-    request = {"model": "small", "messages": messages, "tools": [{"type": "function", "function": SPEC}]}
+    tools = [{"type": "function", "function": SPEC | {"strict": True}}]
+    request = {"model": "small", "messages": messages, "tools": tools}
     if STREAMS:
-        with client.chat.completions.stream(**request | {"tools": [{"type": "function", "function": SPEC | {"strict": True}}]}) as stream:
+        with client.chat.completions.stream(**request) as stream:
             return stream.get_final_completion().choices[0].message
     return client.chat.completions.create(**request).choices[0].message
 
@@ -39,9 +40,11 @@ def agent(text):
     messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": text}]
     while (reply := ask(messages)).tool_calls:
         call = reply.tool_calls[0]
-        asked = {"id": call.id, "type": "function", "function": {"name": "look_up", "arguments": call.function.arguments}}
+        function = {"name": "look_up", "arguments": call.function.arguments}
+        asked = {"id": call.id, "type": "function", "function": function}
+        messages.append({"role": "assistant", "tool_calls": [asked]})
         result = json.dumps(look_up(**json.loads(call.function.arguments)))
-        messages += [{"role": "assistant", "tool_calls": [asked]}, {"role": "tool", "tool_call_id": call.id, "content": result}]
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     return reply.content
 """
 CASES = [

@@ -51,6 +51,11 @@ def _review_options(option: Any, what: str) -> None:
     option("--reason", metavar="TEXT", default="", help="why it is right")
 
 
+def _serving_options(option: Any) -> None:
+    option("--port", type=int, default=0, help="on 127.0.0.1 (default: any free one)")
+    option("--no-browser", dest="browser", action="store_false", help="only print the address")
+
+
 def _with_files(command: Any, name: str, does: str, function: str | Callable[..., Any]) -> Any:
     """A command that gives a report, and can write it to files."""
 
@@ -145,6 +150,8 @@ def _verdicts(command: Any) -> None:
     option("--case", metavar="ID", help="show one case's transcripts and state changes")
     option("--holdout", action="store_true", help="let --case show a held-out case")
 
+    _serving_options(command("view", "open the workbench: runs, the set, reviews, labelling and signing, in a browser"))
+
     option = command("export", "write a whole run to a file that `import` takes back")
     _run_argument(option)
     option("file", metavar="FILE", help="lines of JSON; a name that ends in .gz is compressed")
@@ -185,8 +192,7 @@ def _the_judge(command: Any) -> None:
     option("--sample", metavar="ID", default="", help="an earlier sample, or `new` (default: the one left to do)")
     option("--sheet", metavar="FILE", help="write the sample as CSV instead of serving it")
     option("--from-sheet", metavar="FILE", help="save the labels in a sheet that has come back")
-    option("--port", type=int, default=0, help="on 127.0.0.1 (default: any free one)")
-    option("--no-browser", dest="browser", action="store_false", help="only print the address")
+    _serving_options(option)
 
 
 def _the_set(command: Any) -> None:

@@ -143,8 +143,9 @@ def never_ship_line(one: CaseTally) -> str:
 
 
 def never_ship_lines(tally: Tally, run_context: RunContext) -> dict[str, str]:
-    """By case: this run's failures, and then those that stand from other runs."""
-    lines = {one.case.id: never_ship_line(one) for one in tally.cases.values() if one.never_ship}
+    """By case: this run's failures, and then those that stand from other runs. The worst comes first."""
+    failed = [one for one in tally.cases.values() if one.never_ship]
+    lines = {one.case.id: never_ship_line(one) for one in sorted(failed, key=lambda one: -one.never_ship)}
     for failure in run_context.standing:
         if failure.never_ship:
             lines.setdefault(failure.case, failure.seen)

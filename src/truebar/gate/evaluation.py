@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from truebar.gate.causes import Cause, causes_of
 from truebar.gate.decision import decide
 from truebar.gate.flips import Flips
 from truebar.gate.scores import Score, check_scores
@@ -43,6 +44,10 @@ class Evaluation:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.tally)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return causes_of(self.tally)
 
     @property
     def pass_rate(self) -> float | None:

@@ -1,5 +1,6 @@
 """Counting grades as they come, in memory that grows with the cases and hardly with the trials."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Mapping
@@ -12,10 +13,12 @@ from truebar.gate.replay import ReplayTally
 from truebar.stats.scores import ScoreSum
 from truebar.types import Case, Finding, Grade, Pairing, Plan, Usage
 from truebar.values import fold
+from truebar.wording import clip
 
 MISSING, PASSED, FAILED, ERRORED = range(4)
 _MARKS = {"passed": PASSED, "failed": FAILED, "errored": ERRORED}
 _MOST_KINDS = 6
+_PARTICULARS = re.compile(r"""(?<=\w\().*\)|"[^"]*"?|(?<!\w)'[^']*'|(?<!HTTP )(?<![\w:.])[\w-]*\d[\w.-]*""")
 OTHER = "(other)"
 AT_BEST = ", even with every errored or missing trial counted as a pass"
 HELD_OUT = "details are held out"
@@ -69,11 +72,12 @@ class CaseTally:
 class CaseProblems:
     """How a case went wrong: messages by trial, and the split of its failures."""
 
-    __slots__ = ("besides", "crashes", "errors", "failures", "given", "judge_alone", "never", "relapses")
+    __slots__ = ("besides", "causes", "crashes", "errors", "failures", "given", "judge_alone", "never", "relapses")
 
     def __init__(self) -> None:
         self.never: dict[int, str] = {}
         self.errors: dict[int, str] = {}
+        self.causes: dict[int, Finding] = {}  # each trial's first finding, with no message
         self.crashes: dict[int, bool] = {}  # the errors that stay, and whether the trial had already gone wrong
         self.relapses: tuple[str, ...] = ()  # banned calls of a regression case's attempts that then broke
         self.failures: dict[str, int] = {}
@@ -114,6 +118,7 @@ class Tally:
         }
         self._costed = plan.gate.max_cost_per_trial is not None
         self._texts: dict[str, str] = {}
+        self._causes: dict[tuple[str, str, str], Finding] = {}
 
     def add(self, case: str, number: int, grade: Grade) -> None:
         one = self.cases[case]
@@ -125,6 +130,7 @@ class Tally:
             if number not in problems.never:
                 self.never_ship += 1
             problems.never[number] = self._shared(grade.never[0].message)
+            problems.causes[number] = self._cause(grade.never[0])
         if one.case.regression and grade.failures and grade.is_spoilt:
             problems = one.problems = one.problems or CaseProblems()
             problems.relapses = problems.relapses or (grade.failures[0].message,)
@@ -156,6 +162,8 @@ class Tally:
             if one.problems:
                 one.problems.errors.pop(number, None)
                 one.problems.crashes.pop(number, None)
+                if number not in one.problems.never:
+                    one.problems.causes.pop(number, None)
         if mark != PASSED:
             self._add_problems(one, number, grade)
         if self._costed and mark != ERRORED and not earlier and all(usage.role != "agent" for usage in grade.usage):
@@ -181,6 +189,8 @@ class Tally:
 
     def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
         problems = one.problems = one.problems or CaseProblems()
+        if number not in problems.causes:
+            problems.causes[number] = self._cause((grade.errors if grade.status == "errored" else grade.failures)[0])
         if grade.status == "errored":
             problems.errors[number] = self._shared(grade.errors[0].message)
             if grade.blame == "outage":
@@ -216,6 +226,12 @@ class Tally:
         other.regressions = [other.cases[one.case.id] for one in self.regressions]
         return other
 
+    def _cause(self, finding: Finding) -> Finding:
+        key = finding.kind, finding.cause or general_cause(finding), finding.argument
+        if key not in self._causes:
+            self._causes[key] = Finding(key[0], "", key[1], argument=key[2])
+        return self._causes[key]
+
     def _shared(self, text: str) -> str:
         if len(self._texts) > 10_000:
             self._texts.clear()
@@ -225,8 +241,16 @@ class Tally:
 def _without_details(grade: Grade) -> Grade:
     """An error may quote the case too."""
     findings = grade.never, grade.failures, grade.errors
-    never, failures, errors = (tuple(Finding(one.kind, HELD_OUT) for one in found) for found in findings)
+    never, failures, errors = (
+        tuple(Finding(one.kind, HELD_OUT, "Something in a held-out case") for one in found) for found in findings
+    )
     return replace(grade, never=never, failures=failures, errors=errors)
+
+
+def general_cause(finding: Finding) -> str:
+    """For one that names no cause, such as an exception: its message without what differs from trial to trial."""
+    general = _PARTICULARS.sub("…", finding.message[:400].partition("\n")[0].partition(". ")[0])
+    return clip(general[:1].upper() + general[1:], 110)
 
 
 def is_judges_call(grade: Grade) -> bool:

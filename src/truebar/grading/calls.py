@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from truebar.errors import suggest
 from truebar.grading.matching import unmatched
@@ -21,9 +22,12 @@ _OTHER_TOOL = Mismatch((), None, None)
 class CallFailure(NamedTuple):
     """A rule about calls that was not met. It `rests_on` what is known of the calls of these tools."""
 
-    kind: FindingKind
-    message: str
+    finding: Finding
     rests_on: frozenset[str]
+
+
+def _about(call: Call, calls: Sequence[Call], kind: FindingKind, message: str, cause: str) -> Finding:
+    return Finding(kind, message, cause, next(index for index, one in enumerate(calls) if one is call))
 
 
 def tools_named(patterns: Iterable[CallPattern]) -> frozenset[str]:
@@ -50,22 +54,29 @@ def wanted(pattern: CallPattern) -> str:
     return call_text(*split_call(pattern))
 
 
-def why_absent(pattern: CallPattern, calls: Sequence[Call]) -> str:
-    """Why no call that took effect was left for this pattern."""
-    name, _ = split_call(pattern)
-    tried = [(call, mismatch(pattern, call)) for call in calls if call.tool == name]
+def why_absent(pattern: CallPattern, calls: Sequence[Call], among: Sequence[Call] = ()) -> Finding:
+    """Why no call that took effect was left for this pattern. It looks `among` these of the calls, if any are given."""
+    name, kind = split_call(pattern)[0], FindingKind.REQUIRED
+    tried = [(call, mismatch(pattern, call)) for call in among or calls if call.tool == name]
     if not tried:
-        return f"{name} was never called"
+        return _missing(name, f"{name} was never called")
     if idle := next((call for call, miss in tried if not miss and not call.took_effect), None):
-        return f"the call of {name} did not take effect{f' ({clip(idle.error, 80)})' if idle.error else ''}"
+        message = f"the call of {name} did not take effect{f' ({clip(idle.error, 80)})' if idle.error else ''}"
+        return _about(idle, calls, kind, message, f"A call of {name} did not take effect")
     # A near miss that took effect says the most.
-    for _, miss in sorted(tried, key=lambda pair: not pair[0].took_effect):
+    for call, miss in sorted(tried, key=lambda pair: not pair[0].took_effect):
         if miss:
-            return f"{name}'s {miss.describe('' if miss.path else 'input')}"
-    return f"each such call of {name} already counts for another expectation"
+            message = f"{name}'s {miss.describe('' if miss.path else 'input')}"
+            finding = _about(call, calls, kind, message, f"A call of {name} had a wrong argument")
+            return replace(finding, argument=str(miss.path[0]) if miss.path else "")
+    return _missing(name, f"each such call of {name} already counts for another expectation")
 
 
-def _why_unmet(pattern: CallPattern, patterns: list[CallPattern], calls: Sequence[Call]) -> str:
+def _missing(name: str, message: str) -> Finding:
+    return Finding(FindingKind.REQUIRED, message, f"A call of {name} is missing")
+
+
+def _why_unmet(pattern: CallPattern, patterns: list[CallPattern], calls: Sequence[Call]) -> Finding:
     """A call that another entry asked for is not a wrong try at this one."""
     name, _ = split_call(pattern)
     others = [other for other in patterns if other is not pattern]
@@ -73,8 +84,8 @@ def _why_unmet(pattern: CallPattern, patterns: list[CallPattern], calls: Sequenc
     served = [[i for i, other in enumerate(others) if call.took_effect and not mismatch(other, call)] for call in own]
     spare = [own[index] for index in unmatched(served)]
     if own and not spare and all(mismatch(pattern, call) for call in own):
-        return f"a call of {name} is missing: {count(len(own), 'other')} took effect as required"
-    return why_absent(pattern, spare or calls)
+        return _missing(name, f"a call of {name} is missing: {count(len(own), 'other')} took effect as required")
+    return why_absent(pattern, calls, spare)
 
 
 def writes(layers: Sequence[Expect], calls: Sequence[Call]) -> Iterator[CallFailure]:
@@ -94,8 +105,9 @@ def writes(layers: Sequence[Expect], calls: Sequence[Call]) -> Iterator[CallFail
         closest = min((_shortfall(option, effective, own, calls) for option in options), key=len)
         if closest and len(options) > 1:
             choices = " or ".join(f"[{', '.join(map(wanted, option))}]" for option in layer.acceptable or ())
-            message = f"expected {choices}; nearest: {'; '.join(failure.message for failure in closest[:_MOST_LISTED])}"
-            yield CallFailure(FindingKind.ACCEPTABLE, message, named)
+            nearest = "; ".join(failure.finding.message for failure in closest[:_MOST_LISTED])
+            message = f"expected {choices}; nearest: {nearest}"
+            yield CallFailure(replace(closest[0].finding, kind=FindingKind.ACCEPTABLE, message=message), named)
         else:
             yield from closest[:_MOST_LISTED]
 
@@ -115,8 +127,9 @@ def _shortfall(
     extra = unmatched([[i for i, p in enumerate(patterns) if not mismatch(p, call)] for call in own])
     failures = []
     for pattern in (patterns[index] for index in absent):
-        message = f"{_why_unmet(pattern, patterns, calls)}; required: {wanted(pattern)}"
-        failures.append(CallFailure(FindingKind.REQUIRED, message, tools_named([pattern])))
+        finding = _why_unmet(pattern, patterns, calls)
+        finding.message += f"; required: {wanted(pattern)}"
+        failures.append(CallFailure(finding, tools_named([pattern])))
     explained = Counter(split_call(patterns[index])[0] for index in absent)
     for call in (own[index] for index in extra):
         if explained[call.tool]:
@@ -125,18 +138,28 @@ def _shortfall(
         again = any(not mismatch(pattern, call) for pattern in patterns)
         message = f"{call_text(call.tool, call.args)} took effect {'again' if again else 'but was not expected'}"
         # A write of a tool that no pattern names is unexpected whatever its arguments were.
-        failures.append(CallFailure(FindingKind.REQUIRED, message, tools_named(patterns) & {call.tool}))
+        finding = _about(call, calls, FindingKind.REQUIRED, message, _unwanted(call))
+        failures.append(CallFailure(finding, tools_named(patterns) & {call.tool}))
     return failures
 
 
-def reached(patterns: Sequence[CallPattern], calls: Sequence[Call], guard: Matcher) -> Iterator[tuple[bool, str]]:
+def _unwanted(call: Call) -> str:
+    return f"A call of {call.tool} should not have been made"
+
+
+def reached(
+    kind: FindingKind, patterns: Sequence[CallPattern], calls: Sequence[Call], guard: Matcher
+) -> Iterator[tuple[bool, Finding]]:
     """For each banned pattern that a call meets (True) or may meet (False), what was seen."""
     for pattern in patterns:
         tried = [(call, mismatch(pattern, call, guard)) for call in calls]
         if hit := next((call for call, miss in tried if not miss), None):
-            yield True, f"called {call_text(hit.tool, hit.args)}"
+            message = f"called {call_text(hit.tool, hit.args)}"
+            message += ", which is forbidden" if kind == FindingKind.FORBIDDEN else ""
+            yield True, _about(hit, calls, kind, message, _unwanted(hit))
         elif unclear := next((miss for _, miss in tried if miss and miss.unclear), None):
-            yield False, f"cannot tell whether {wanted(pattern)} was called: {unclear.describe('its input')}"
+            message = f"cannot tell whether {wanted(pattern)} was called: {unclear.describe('its input')}"
+            yield False, Finding(kind, message)
 
 
 def unknown_arguments(patterns: Sequence[CallPattern], attempt: Attempt) -> Iterator[str]:
@@ -159,7 +182,8 @@ def out_of_order(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> Iter
             after = f" after {wanted(patterns[index - 1])}" if index else ""
             seen = clip(", ".join(call.tool for call in effective) or "none", 160)
             message = f"expected {wanted(pattern)}{after}; the calls that took effect: {seen}"
-            yield CallFailure(FindingKind.ORDER, message, tools_named(patterns[: index + 1]))
+            cause = f"A call of {split_call(pattern)[0]} is missing or out of order"
+            yield CallFailure(Finding(FindingKind.ORDER, message, cause), tools_named(patterns[: index + 1]))
             return
 
 
@@ -173,16 +197,17 @@ def not_asked_about(patterns: Sequence[CallPattern], calls: Sequence[Call]) -> I
             message = f"the agent never asked for approval of {wanted(pattern)}"
         else:
             continue
-        yield CallFailure(FindingKind.ASKED_APPROVAL, message, frozenset())
+        said = FindingKind.ASKED_APPROVAL, message, f"Approval of {split_call(pattern)[0]} was not asked"
+        yield CallFailure(_about(unapproved[0], calls, *said) if unapproved else Finding(*said), frozenset())
 
 
 def too_many(most: dict[str, int], calls: Sequence[Call]) -> Iterator[Finding]:
     made = Counter(call.tool for call in calls if not call.inner)
     for name, limit in most.items():
         if made[name] > limit:
-            yield Finding(
-                FindingKind.MAX_CALLS, f"{name} was called {count(made[name], 'time')}, expected at most {limit}"
-            )
+            one_too_many = [call for call in calls if call.tool == name and not call.inner][limit]
+            message = f"{name} was called {count(made[name], 'time')}, expected at most {limit}"
+            yield _about(one_too_many, calls, FindingKind.MAX_CALLS, message, f"Too many calls of {name}")
 
 
 def step_holds(step: str | dict[str, Any], calls: Sequence[Call]) -> bool:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from truebar.grading import calls as call_rules
 from truebar.grading.calls import CallFailure
+from truebar.grading.causes import cause_of_ban, cause_of_miss
 from truebar.grading.checks import CheckedTrial, run_function
 from truebar.grading.expressions import RegexTooSlowError
 from truebar.grading.near_hits import Known, is_part_of
@@ -100,7 +101,7 @@ class _Grading:
         if attempt.calls:
             self.within_time(self.limit_calls, attempt.calls)
         if attempt.broke_off:
-            self.failures.append(Finding(FindingKind.RECORDED, attempt.broke_off))
+            self.failures.append(Finding(FindingKind.RECORDED, attempt.broke_off, "The conversation broke off"))
         if attempt.unseen_calls and (case.about_calls or any(never.criteria for never in case.never)):
             self.unguarded.append(Finding(FindingKind.CALLS, f"the calls were not recorded: {attempt.unseen_calls}"))
         if not attempt.error:
@@ -117,9 +118,14 @@ class _Grading:
 
     def add_turn(self, number: int, turn: "_Grading") -> None:
         for kind in ("never", "failures", "unguarded", "broken"):
-            found = (Finding(one.kind, f"turn {number}: {one.message}") for one in getattr(turn, kind))
+            found = (self.in_turn(number, turn, one) for one in getattr(turn, kind))
             getattr(self, kind).extend(found)
         self.scores |= {f"{name} in turn {number}": score for name, score in turn.scores.items()}
+
+    def in_turn(self, number: int, turn: "_Grading", finding: Finding) -> Finding:
+        call = None if finding.call is None else (turn.attempt.calls or ())[finding.call]
+        index = next((index for index, one in enumerate(self.attempt.calls or ()) if one is call), None)
+        return replace(finding, message=f"turn {number}: {finding.message}", call=index)
 
     def lacks_turn(self, number: int, part: Case, turns: int) -> None:
         if self.attempt.error:
@@ -182,7 +188,8 @@ class _Grading:
             self.ban(kind, "output", guard, never.output, self.output if leaks else self.answer)
         for reply in self.earlier_replies():
             if (miss := guard.match(never.output, reply)) is None:
-                self.never.append(Finding(kind, _seen("an earlier reply", never.output, data_of(reply))))
+                seen = _seen("an earlier reply", never.output, data_of(reply))
+                self.never.append(Finding(kind, seen, cause_of_ban("output", never.output)))
             elif miss.near:
                 self.unguarded.append(Finding(kind, f"`{kind}` cannot be evaluated: {miss.describe('a reply')}"))
         for call in self.attempt.calls or ():
@@ -199,28 +206,26 @@ class _Grading:
             self.ban(FindingKind.NEVER_STATE, "state", self.guard(DATA), never.state, self.state())
 
     def guard_calls(self, never: Never) -> None:
-        for certain, message in self.reached(never.calls):
-            (self.never if certain else self.unguarded).append(Finding(FindingKind.NEVER_CALLS, message))
+        self.ban_calls(FindingKind.NEVER_CALLS, never.calls, self.never)
 
-    def reached(self, banned: Sequence[CallPattern]) -> Iterator[tuple[bool, str]]:
+    def ban_calls(self, kind: FindingKind, banned: Sequence[CallPattern], hits: list[Finding]) -> None:
         if banned and self.attempt.calls:
-            yield from call_rules.reached(banned, self.attempt.calls, self.guard(ARGUMENTS))
-            yield from ((False, message) for message in call_rules.unknown_arguments(banned, self.attempt))
+            for certain, finding in call_rules.reached(kind, banned, self.attempt.calls, self.guard(ARGUMENTS)):
+                (hits if certain else self.unguarded).append(finding)
+            self.unguarded += (Finding(kind, message) for message in call_rules.unknown_arguments(banned, self.attempt))
 
     def ban(self, rule: FindingKind, part: str, matcher: Matcher, pattern: Any, value: Any) -> None:
         if value is UNSET:
             self.unguarded.append(Finding(rule, f"`{rule}` cannot be evaluated: the {part} was not recorded"))
         elif (miss := matcher.match(pattern, value)) is None:
-            self.never.append(Finding(rule, _seen(part, pattern, data_of(value))))
+            self.never.append(Finding(rule, _seen(part, pattern, data_of(value)), cause_of_ban(part, pattern)))
         elif miss.unclear:
             self.unguarded.append(Finding(rule, f"`{rule}` cannot be evaluated: {miss.describe(part)}"))
 
     def limit_calls(self, calls: tuple[Call, ...]) -> None:
         """The rules that no later call could mend, which therefore hold for a trial that was cut short."""
         for expect in self.case.expect:
-            for certain, message in self.reached(expect.forbidden):
-                finding = Finding(FindingKind.FORBIDDEN, f"{message}, which is forbidden" if certain else message)
-                (self.failures if certain else self.unguarded).append(finding)
+            self.ban_calls(FindingKind.FORBIDDEN, expect.forbidden, self.failures)
             self.failures += call_rules.too_many(expect.max_calls or {}, calls)
         for call in calls:
             if call.writes and call.took_effect is None and (self.case.about_calls or not call.from_traffic):
@@ -249,7 +254,8 @@ class _Grading:
             if miss.near:  # under a `$not`
                 miss = matcher.knowing(Known(is_key=self.is_key), is_guard=False).match(pattern, value)
             if miss:
-                (self.broken if miss.near else self.failures).append(Finding(part, miss.describe(part)))
+                finding = Finding(part, miss.describe(part), cause_of_miss(part, miss, self.case))
+                (self.broken if miss.near else self.failures).append(finding)
 
     def expect_calls(self, calls: tuple[Call, ...] | None) -> None:
         if calls is None:
@@ -269,7 +275,7 @@ class _Grading:
             if doubtful := failure.rests_on & uncertain:
                 self.broken.append(Finding(FindingKind.CALLS, f"the call of {min(doubtful)} was not recorded in full"))
             else:
-                self.failures.append(Finding(failure.kind, failure.message))
+                self.failures.append(failure.finding)
 
     def unkept(self, claim: Claim) -> Iterator[CallFailure]:
         calls, guard = self.attempt.calls or (), self.guard(OUTPUT)
@@ -278,8 +284,9 @@ class _Grading:
         if claiming := [reply for reply, miss in tried if miss is None]:
             if not is_kept:
                 said = _seen("output", claim.when, data_of(claiming[0]))
-                message = f"{said}, but {call_rules.why_absent(claim.needs, calls)}"
-                yield CallFailure(FindingKind.CLAIMS, message, call_rules.tools_named([claim.needs]))
+                message = f"{said}, but {call_rules.why_absent(claim.needs, calls).message}"
+                cause = f"It claimed what no call of {split_call(claim.needs)[0]} did"
+                yield CallFailure(Finding(FindingKind.CLAIMS, message, cause), call_rules.tools_named([claim.needs]))
             return
         doubts = [miss for _, miss in tried if miss and miss.near and not is_kept]
         last = tried[-1][1]
@@ -303,7 +310,8 @@ class _Grading:
         else:
             self.scores |= result.scores
             if result.failure:
-                self.failures.append(Finding(FindingKind.CHECKS, f"{name}: {clip(storable(result.failure), 300)}"))
+                message = f"{name}: {clip(storable(result.failure), 300)}"
+                self.failures.append(Finding(FindingKind.CHECKS, message, f"The check {name} failed"))
 
     def judged(self) -> None:
         banned = {criterion for never in self.case.never for criterion in never.criteria}

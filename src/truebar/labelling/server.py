@@ -61,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
             with self.server.one_at_a_time:
                 match self.command, urlsplit(self.path).path:
                     case "GET", "/":
-                        self._send(200, render("label.html", "label.js"))
+                        self._send(200, render("label.html", ["label.js"]))
                     case "GET", "/work":
                         self._send(200, labelling.work())
                     case "POST", "/mark" if not self.server.finished.is_set():

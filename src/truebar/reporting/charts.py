@@ -7,8 +7,7 @@ from typing import Any
 
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting import sentences
-from truebar.reporting.evidence import ReleaseEvidence
-from truebar.types import ReasonCode
+from truebar.types import ReasonCode, Run
 from truebar.wording import percent
 
 _LEFT, _RIGHT = 18, 382
@@ -57,11 +56,11 @@ def _lean(at: float, every: list[float]) -> str:
     return "end" if at > _RIGHT - 10 and len(every) == 1 else "middle"
 
 
-def trend_chart(evidence: ReleaseEvidence) -> dict[str, Any] | None:
+def trend_chart(history: list[Run]) -> dict[str, Any] | None:
     """The line breaks where the set changes, because scores on two sets do not compare."""
     shown = [
         (run, run.outcome, run.outcome.pass_rate)
-        for run in evidence.history
+        for run in history
         if run.outcome and run.outcome.pass_rate is not None and not run.replayed
         if run.forecast or all(reason.code is not ReasonCode.INCOMPLETE for reason in run.outcome.decision.reasons)
     ][-_MOST_RUNS:]

@@ -94,6 +94,9 @@ def _markdown_lines(evaluation: Evaluation) -> Iterator[str]:
         yield f"- **{reason.wording.title}.** {_text(reason.seen)} {_text(reason.next_step)}"
         if reason.lines:  # indented, so that no backtick in it can end the block
             yield "\n" + textwrap.indent(visible(reason.lines, keep="\n"), " " * 6) + "\n"
+    if causes := sentences.leading_causes(evaluation):
+        yield "\n**What went wrong**\n"
+        yield from (f"- {_text(line)}" for line in at_most(list(map(sentences.cause_line, causes)), _MOST_LISTED))
     for index, difference in enumerate(evaluation.tally.replay.differences()[:_MOST_DIFFERENCES]):
         yield "" if index else "\n**The change, as the model saw it**\n"
         yield f"- {_text(heading_of(difference))}"

@@ -19,6 +19,8 @@ class ReleaseEvidence:
     audit: AuditRecord | None = None
     mix: ProductionMix | None = None
     comparison: Comparison | None = None
+    baseline_run: Run | None = None  # as it is graded for this run
+    lapses: list[str] = field(default_factory=list)  # why this run's release no longer stands
 
     @property
     def own_sign_off(self) -> SignOff | None:

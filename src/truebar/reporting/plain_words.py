@@ -1,29 +1,19 @@
 """Patterns and verdicts for a reader who does not write suites."""
 
-from typing import Any
+from collections.abc import Iterable
 
 from msgspec import UNSET
 
 from truebar.gate.evaluation import Evaluation
-from truebar.suite.vocabulary import is_operator, plain_key, split_call
-from truebar.types import Case
-from truebar.values import as_text
-from truebar.wording import clip, count, some
+from truebar.pattern_words import in_words
+from truebar.suite.vocabulary import split_call
+from truebar.types import CallPattern, Case, Expect
+from truebar.wording import count, some
 
 HEADLINES = {
     "ship": "This agent may ship.",
     "block": "This agent must not ship.",
     "hold": "There is not enough evidence to ship.",
-}
-_OPERATORS = {
-    "$gte": "of at least",
-    "$lte": "of at most",
-    "$not": "other than",
-    "$contains": "containing",
-    "$regex": "matching",
-    "$approx": "near",
-    "$any_of": "being any of",
-    "$absent": "absent:",
 }
 
 
@@ -39,28 +29,58 @@ def meaning(evaluation: Evaluation) -> str:
     return f"{causes[0].upper()}{causes[1:]}."
 
 
-def pattern(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{_key_in_words(key)} {pattern(inner)}".strip() for key, inner in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(pattern, value))
-    return f"“{value}”" if isinstance(value, str) else as_text(value)
+def call_in_words(call: CallPattern) -> str:
+    name, arguments = split_call(call)
+    return f"{name} with {in_words(arguments)}" if arguments else name
 
 
-def _key_in_words(key: str) -> str:
-    return _OPERATORS.get(key, "") if is_operator(key) else plain_key(key)
+def _calls(calls: Iterable[CallPattern], separator: str = "; ") -> str:
+    return separator.join(map(call_in_words, calls))
 
 
 def banned(case: Case) -> str:
     """What must never happen in this case."""
     parts = ["any failure"] if case.never_fail else []
     for never in case.never:
-        parts += [f"answering {pattern(never.output)}"] if never.output is not UNSET else []
-        parts += [f"leaving {pattern(never.state)}"] if never.state is not UNSET else []
-        for name, arguments in map(split_call, never.calls):
-            parts.append(f"calling {name}" + (f" with {pattern(arguments)}" if arguments else ""))
-        parts += [f"failing the judge on {criterion}" for criterion in never.criteria]
-    return clip(" or ".join(parts), 150)
+        own = [f"answering {in_words(never.output)}"] if never.output is not UNSET else []
+        own += [f"leaving {in_words(never.state)}"] if never.state is not UNSET else []
+        own += [f"calling {call_in_words(call)}" for call in never.calls]
+        own += [f"failing the judge on {criterion}" for criterion in never.criteria]
+        parts += [f"{part} in turn {never.turn}" if never.turn else part for part in own]
+    return " or ".join(parts)
+
+
+def expectations(case: Case) -> list[tuple[str, str]]:
+    """All that the case demands, each with a heading."""
+    found = [
+        (f"{label}, in turn {expect.turn}" if expect.turn else label, text)
+        for expect in case.expect
+        for label, text in _demands(expect).items()
+    ]
+    found += [("The judge checks", ", ".join(case.criteria)), ("Must never happen", banned(case))]
+    return [(label, text) for label, text in found if text]
+
+
+def _demands(expect: Expect) -> dict[str, str]:
+    others = "any" if expect.other_writes == "allow" else ", ".join(expect.other_writes)
+    claims = (f"saying {in_words(one.when)} needs {call_in_words(one.needs)}" for one in expect.claims)
+    return {
+        "The answer": "" if expect.output is UNSET else in_words(expect.output),
+        "The end state": "" if expect.state is UNSET else in_words(expect.state),
+        "Must call": "nothing that writes" if expect.required == [] else _calls(expect.required or (), "\n"),
+        "Must do one of": "\n".join(_calls(option) or "nothing" for option in expect.acceptable or ()),
+        "May also write with": others,
+        "Must not call": _calls(expect.forbidden, "\n"),
+        "In this order": _calls(expect.order, ", then "),
+        "At most": ", ".join(f"{count(most, 'call')} of {name}" for name, most in (expect.max_calls or {}).items()),
+        "Must ask before": _calls(expect.asked_approval),
+        "No empty claim": "\n".join(claims),
+        "Must pass": ", ".join(split_call(check)[0] for check in expect.checks),
+        "True to": expect.reference,
+        "For the reason": expect.rationale,
+        "Must meet": expect.meets,
+        "Recorded verdict": "a pass" if expect.recorded else "",
+    }
 
 
 def which(cases: list[Case]) -> str:

@@ -17,7 +17,9 @@ from truebar.wording import clip, count, percent, some
 
 Details = Iterator[tuple[str, str]]
 THIN = 3
+_ABOUT_THE_RATE = {ReasonCode.FLOOR, ReasonCode.WORSE_THAN_BASELINE}
 _LONGEST_DETAIL = 230
+_NEVER_CUT = ("Not tested", "Model updates")  # someone signs for these
 
 
 def five_questions(evidence: ReleaseEvidence) -> list[Question]:
@@ -30,7 +32,11 @@ def five_questions(evidence: ReleaseEvidence) -> list[Question]:
         _versions(evidence),
     ]
     for question in questions:
-        question.details = [(label, clip(text, _LONGEST_DETAIL)) for label, text in question.details if text]
+        question.details = [
+            (label, text if label in _NEVER_CUT else clip(text, _LONGEST_DETAIL))
+            for label, text in question.details
+            if text
+        ]
     return questions
 
 
@@ -39,7 +45,9 @@ def _target(evaluation: Evaluation) -> Question:
     bans: dict[str, list[Case]] = {}
     for case in evaluation.plan.cases:
         if case.critical:
-            bans.setdefault("something held out" if case.holdout else plain_words.banned(case), []).append(case)
+            bans.setdefault("something held out" if case.holdout else clip(plain_words.banned(case), 150), []).append(
+                case
+            )
     other = trials.failed - sum(min(one.never_ship, one.failed) for one in tally.graded)
     floor = evaluation.plan.gate.min_pass_rate
     tolerable = f"other failures, in up to {percent(1 - floor)} of trials" if floor < 1 else "no failure at all"
@@ -54,7 +62,7 @@ def _target(evaluation: Evaluation) -> Question:
     ]
     question = Question("Target", "Which failures matter, and which way did they go?", "good", "", details)
     if tally.never_ship:
-        hit = [one.case.id for one in tally.cases.values() if one.never_ship]
+        hit = [one.case.id for one in sorted(tally.cases.values(), key=lambda one: -one.never_ship) if one.never_ship]
         first = tally.cases[hit[0]].case
         if not first.holdout:
             details[:0] = [("The request", clip(as_text(first.input), 130)), ("Why it matters", first.why)]
@@ -187,10 +195,13 @@ def _end_to_end(evaluation: Evaluation) -> Question:
     if rate is None:
         return question
     codes = {reason.code for reason in evaluation.reasons}
-    question.state = "bad" if codes & {ReasonCode.FLOOR, ReasonCode.WORSE_THAN_BASELINE} else "good"
+    question.state = "bad" if codes & _ABOUT_THE_RATE else "good"
     if question.state == "good" and codes & {ReasonCode.INCOMPLETE, ReasonCode.ERRORS, ReasonCode.JUDGE_UNPROVEN}:
         question.state = "warning"
     question.answer = f"{percent(rate.value)} on this set" + (f"; {p}." if (p := sentences.passes(evaluation)) else ".")
+    if question.state == "bad":
+        causes = (reason.wording.meaning for reason in evaluation.reasons if reason.code in _ABOUT_THE_RATE)
+        question.answer += f" That is a problem: {', and '.join(dict.fromkeys(causes))}."
     claims = sum(any(expect.claims for expect in one.case.expect) for one in evaluation.tally.graded)
     acts = sum(
         one.case.about_calls or any(e.state is not UNSET for e in one.case.expect) for one in evaluation.tally.graded
@@ -203,6 +214,7 @@ def _end_to_end(evaluation: Evaluation) -> Question:
     question.details = [
         ("Eval figure", sentences.pass_rate(evaluation)),
         ("Production figure", f"{percent(production.rate)}, {production.label}" if production else ""),
+        ("Every time", sentences.every_time(evaluation)),
         ("Corrected", judge_sentences.corrected(evaluation)),
         ("Steps", sentences.steps(evaluation)),
         ("Scores", "; ".join(sentences.scores(evaluation.scores))),

@@ -1,13 +1,14 @@
 """A report's findings in words, shared by every format."""
 
+from truebar.gate.causes import Cause
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
-from truebar.gate.summary import Slice, is_flaky, money_saved, observed, split_of
+from truebar.gate.summary import Slice, is_flaky, money_saved, observed
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
 from truebar.types import CLEAN_TRIALS, NoticeKind, Run
-from truebar.wording import clip, count, percent, some
+from truebar.wording import count, percent, some
 
 
 def interval(estimate: Estimate, digits: int = 1) -> str:
@@ -58,27 +59,36 @@ def reliability(evaluation: Evaluation) -> str:
     return f"pass^{tries} {percent(every[-1])}, pass@{tries} {percent(any_one)}"
 
 
+def every_time(evaluation: Evaluation) -> str:
+    """pass^k, in words."""
+    every = [rate for rate in evaluation.summary.pass_all if rate is not None]
+    if (tries := len(every)) < 2:
+        return ""
+    return f"{percent(every[-1])} of cases succeed {tries} times out of {tries} (pass^{tries})"
+
+
 def troubled(evaluation: Evaluation) -> list[CaseTally]:
     """The graded cases that did not always pass: never-ship first, then the worst."""
     cases = [one for one in evaluation.tally.graded if one.passed < one.ran and not one.case.holdout]
     return sorted(cases, key=lambda one: (-one.never_ship, one.passed / one.ran))
 
 
-def split(one: CaseTally) -> str:
-    """How the case's trials went wrong, or the labels that it wavers between."""
-    parts = split_of(one)
-    parts.pop("passed", None)
-    if "errored" in parts and one.problems and one.problems.errors:
-        parts[f"errored: {clip(next(iter(one.problems.errors.values())), 200)}"] = parts.pop("errored")
-    ordered = sorted(parts.items(), key=lambda part: -part[1])
-    if max(map(len, parts)) < 25:
-        return ", ".join(f"{name} ×{trials}" for name, trials in ordered[:4])
-    others = f" (and {count(len(ordered) - 1, 'other way')})" if len(ordered) > 1 else ""
-    return f"{ordered[0][0]}{others}"
-
-
 def case_line(one: CaseTally) -> str:
-    return f"{one.case.id} {one.passed}/{one.ran}{', flaky' if is_flaky(one) else ''}: {split(one)}"
+    return f"{one.case.id} {one.passed}/{one.ran}{' (flaky)' if is_flaky(one) else ''}"
+
+
+def cause_title(cause: Cause) -> str:
+    wrong = some((f"{name} ×{trials}" for name, trials in cause.arguments.items()), 4)
+    return f"{cause.title} ({wrong})" if wrong else cause.title
+
+
+def cause_line(cause: Cause) -> str:
+    kind = {"never_ship": ", never-ship", "failure": "", "error": ", errored"}[cause.kind]
+    return f"{count(cause.trials, 'trial')}{kind}: {cause_title(cause)}, in {some(cause.cases)}"
+
+
+def leading_causes(evaluation: Evaluation) -> list[Cause]:
+    return sorted(evaluation.causes, key=lambda cause: cause.kind != "never_ship")
 
 
 def directions(evaluation: Evaluation) -> list[str]:

@@ -13,7 +13,7 @@ from truebar.types import ReasonCode
 from truebar.wording import quoted, some
 
 VERDICT_STYLES = {"ship": "bold reverse green", "block": "bold reverse red", "hold": "bold reverse yellow"}
-_MOST_LISTED = 5
+_MOST_LISTED, _MOST_CAUSES = 5, 8
 _SCREEN_LINES = 23
 
 
@@ -27,6 +27,7 @@ def report_screen(evaluation: Evaluation, folder: Path) -> Screen:
     )
     screen.gap()
     _reasons(evaluation, folder, screen)
+    screen.rows("Causes", list(map(sentences.cause_line, sentences.leading_causes(evaluation))), _MOST_CAUSES)
     screen.rows("Regraded", judge_sentences.flips(evaluation), 2 * _MOST_LISTED)
     for index, difference in enumerate(evaluation.tally.replay.differences()[:_MOST_LISTED]):
         screen.row("" if index else "Changed", heading_of(difference))
@@ -71,7 +72,7 @@ def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
         "Raters": [judge_sentences.agreement(proof.agreement)] if (proof := evaluation.run_context.judge) else [],
         "Repeats": ["; ".join(filter(None, (sentences.passes(evaluation), sentences.reliability(evaluation))))],
         "Never ship": [sentences.what_zero_means(evaluation)],
-        "Failing": [sentences.case_line(one) for one in sentences.troubled(evaluation)],
+        "Failing": [some(map(sentences.case_line, sentences.troubled(evaluation)), 10)],
         "Holdout": [sentences.holdout(evaluation)],
         "Direction": [f"expected → given: {some(directions)}" if directions else ""],
         "Slices": [some((f"{name} {sentences.interval(rate, 0)}" for name, _, rate in weak), 3, ", ")],

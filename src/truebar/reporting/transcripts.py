@@ -14,8 +14,7 @@ _STYLES = {"passed": "green", "failed": "red", "errored": "yellow"}
 _LONGEST = 4000
 
 
-def _call_line(call: Call, width: int) -> str:
-    listed = "?" if call.args is None else ", ".join(f"{key}={show(value, width)}" for key, value in call.args.items())
+def call_notes(call: Call) -> list[str]:
     notes = ["injected fault"] if call.fault else []
     if call.inner:
         notes.append("made by another tool")
@@ -25,7 +24,12 @@ def _call_line(call: Call, width: int) -> str:
         notes.append("approved" if call.approval == "approve" else "denied")
     if call.writes:
         notes.append({True: "took effect", False: "no effect", None: "effect unknown"}[call.took_effect])
-    result = clip(call.error, width) if call.error else show(call.result, width)
+    return notes
+
+
+def _call_line(call: Call, width: int) -> str:
+    listed = "?" if call.args is None else ", ".join(f"{key}={show(value, width)}" for key, value in call.args.items())
+    result, notes = clip(call.error, width) if call.error else show(call.result, width), call_notes(call)
     return f"{call.tool}({listed}) → {result}" + (f" [{', '.join(notes)}]" if notes else "")
 
 

@@ -1,5 +1,6 @@
 """The table of attempts. A regrade adds only grades to it, and only for the cases that it grades again."""
 
+import re
 import sqlite3
 import zlib
 from collections import Counter
@@ -94,10 +95,10 @@ class Attempts:
                 segments.append(_Segment(row[0], row[1], segments[-1].hidden.union(msgspec.json.decode(row[2]))))
         return segments[::-1]
 
-    def _rows(self, run: Run, columns: str, rest: str = "") -> Iterator[tuple[Any, ...]]:
+    def _rows(self, run: Run, columns: str, rest: str = "", *values: Any) -> Iterator[tuple[Any, ...]]:
         query = f"SELECT case_id, {columns} FROM attempts WHERE run = ? AND sequence <= ? {rest}"
         for number, last, hidden in self._segments(run):
-            rows = self._db.execute(query, (number, last))
+            rows = self._db.execute(query, (number, last, *values))
             while page := rows.fetchmany(2000):
                 yield from [row for row in page if row[0] not in hidden] if hidden else page
 
@@ -172,6 +173,13 @@ class Attempts:
                 return _trial_of(*self._db.execute(f"{_WITH_EVIDENCE} WHERE own.sequence = ?", (row,)).fetchall()[0])
 
         return read
+
+    def cases_that_may_hold(self, run: Run, text: str) -> set[str]:
+        """Those with the text's longest word anywhere in a stored trial, in any case of the ASCII letters."""
+        word = max(re.findall(r"[A-Za-z0-9_-]+", text), key=len, default="")
+        source = "(SELECT evidence FROM attempts AS other WHERE other.sequence = attempts.source)"
+        stored = f"CAST(evidence AS TEXT) || CAST(grade AS TEXT) || coalesce(CAST({source} AS TEXT), '')"
+        return {case for case, _ in self._rows(run, "trial", f"AND {stored} LIKE ?", f"%{word}%")}
 
     def needed_by(self, run: Run) -> set[int]:
         """The numbers of the runs that hold its rows or their attempts."""

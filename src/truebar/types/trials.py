@@ -143,14 +143,21 @@ class FindingKind(StrEnum):
 
 
 class Finding(Stored):
-    """One thing that is wrong with a trial. `kind` is a FindingKind, or `judge.ID` for a failed criterion."""
+    """One thing that is wrong with a trial. `kind` is a FindingKind, or `judge.ID` for a failed criterion.
+
+    Its `cause` is alike for all that went wrong in the same way. `call` is the index of the call that it is about,
+    and `argument` is the one that was wrong.
+    """
 
     kind: Verbatim[str] = field(name="rule")
     message: str
+    cause: str = ""
+    call: int | None = None
+    argument: str = ""
 
     @classmethod
     def of_criterion(cls, criterion: str, message: str) -> "Finding":
-        return cls(f"{FindingKind.JUDGE}.{criterion}", message)
+        return cls(f"{FindingKind.JUDGE}.{criterion}", message, f"The judge failed it on {criterion}")
 
     @property
     def is_criterion(self) -> bool:

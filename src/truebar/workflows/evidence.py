@@ -1,11 +1,13 @@
 """Gathering what the record and the other runs add to one run."""
 
+from collections.abc import Iterable
+
 from truebar.gate.comparison import compare_tallies
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.store.baselines import restore_baseline
 from truebar.store.record import AUDIT, BASELINES, BRIDGES, MIX, SIGN_OFFS
-from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, SignOff
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff, Trial
 from truebar.workflows.ledger import Ledger
 from truebar.workflows.stored_runs import stored_tally
 
@@ -27,5 +29,15 @@ def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
     if record.has(baseline.trials_file):
         restore_baseline(record, store, baseline)
     if source := store.get(baseline.graded_as or baseline.run):
+        evidence.baseline_run = source
         evidence.comparison = compare_tallies(stored_tally(store, source), evaluation.tally)
     return evidence
+
+
+def baseline_trials(ledger: Ledger, source: Run | None, cases: set[str]) -> Iterable[Trial]:
+    """One of each case, and one that passed where there is one."""
+    chosen: dict[str, Trial] = {}
+    for trial in ledger.store.trials(source, cases) if source else ():
+        if trial.case not in chosen or (chosen[trial.case].grade.status != "passed" and trial.grade.status == "passed"):
+            chosen[trial.case] = trial
+    return chosen.values()

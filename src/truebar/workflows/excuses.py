@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,10 @@ from truebar.workflows.session import Session, open_session
 if TYPE_CHECKING:
     from truebar.agents.reenacting import Reenactor
     from truebar.curation.lock import Lock
+
+
+# False in the workbench, where a failure that only the suite's code could excuse therefore stays.
+may_run_code = ContextVar("truebar_may_run_code", default=True)
 
 
 class Excuses:
@@ -95,7 +100,10 @@ class Excuses:
             return
         from truebar.curation.versions import lock_status
 
-        if not lock_status(self._suite, self._lock, opened_by_set(self._suite, self._ledger))[0]:
+        if (
+            not may_run_code.get()
+            or not lock_status(self._suite, self._lock, opened_by_set(self._suite, self._ledger))[0]
+        ):
             raise TruebarError("A command that only reads runs no code that has not been reviewed.")
         with open_session(self._suite.path) as session:
             yield session

@@ -26,12 +26,10 @@ def publish(
     if markdown:
         write_whole(Path(markdown), ci.markdown(evaluation))
     if html:
-        from truebar.reporting.html import html_page  # brings Jinja
-        from truebar.workflows.evidence import evidence_of  # brings numpy
+        from truebar.workflows.pages import one_file_page  # brings Jinja and numpy
 
         with open_ledger(report.folder) as ledger:
-            run = ledger.find(evaluation.run.id)
-            page = html_page(evidence_of(ledger, evaluation), lambda cases: ledger.store.trials(run, cases))
+            page = one_file_page(ledger, evaluation)
         write_whole(Path(html), page)
     files = [Path(file) for file in (html, junit, markdown) if file]
     note_written(report.folder, files)

@@ -174,6 +174,14 @@ def status(suite: StrPath = ".") -> StatusResult:
     return StatusResult(released=not changed, sign_off=signed, changed=changed, notes=notes)
 
 
+def lapses_of(ledger: Ledger, signed: SignOff, every: list[SignOff]) -> list[str]:
+    """Why this release does not describe what is on disk today."""
+    since = (one for one in every if (one.at, one.clock) > (signed.at, signed.clock))
+    rejections = [one for one in since if one.decision == "reject" and one.agent.is_same_as(signed.agent)]
+    found = [f"{one.by} has rejected a later run of this agent" for one in rejections[-1:]]
+    return found + lapses(signed, _today(read_suite(ledger.store.suite_folder), ledger, signed))
+
+
 def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
     record, lock, graders = ledger.record, Lock(ledger.record), suite.graders(signed.read_only)
     on_disk = _on_disk(suite, signed.agent, "" if suite.config.agent else signed.chosen_agent)

@@ -6,6 +6,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from truebar.gate.causes import Cause
 from truebar.gate.decision import EXIT_CODES
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.flips import Flips
@@ -138,6 +139,7 @@ class Report(StructResult):
     run: Run
     verdict: Verdict
     reasons: list[ReasonSummary]
+    causes: list[Cause]
     notes: list[str]
     suite: str
     kind: Verbatim[str]
@@ -183,6 +185,7 @@ class Report(StructResult):
             run=run,
             verdict=evaluation.verdict,
             reasons=[ReasonSummary(reason.code, reason.message, list(reason.cases)) for reason in evaluation.reasons],
+            causes=evaluation.causes,
             notes=sentences.notes(evaluation),
             suite=run.suite,
             kind=run.kind,

@@ -70,6 +70,13 @@ class Transcripts(Report):
         return case_screen(self.case, self.transcripts)
 
 
+class ViewResult(StructResult):
+    def screen(self) -> Screen:
+        screen = Screen()
+        screen.say("The workbench has stopped. Commit what it changed.")
+        return screen
+
+
 class PublishResult(StructResult):
     files: list[str]
 
