@@ -1,7 +1,8 @@
 """Truebar against a real model: llama.cpp serving a small GGUF file on loopback.
 
 Checks that the `model` agent makes a tool call through each wire format, that a streamed one is read from an SDK's
-traffic, and that the same model, as the example's judge, is not proven and so holds the run.
+traffic, and that the same model, as the example's judge, is not proven and so holds the run. Then it stops
+the server, and replays a run.
 """
 
 import argparse
@@ -127,12 +128,36 @@ def is_held_as_judge(folder, settings):
     return not calibration["proven"] and unproven and report.verdict == "hold"
 
 
+def outputs_of(folder):
+    return [trial.attempt.output for trial in truebar.transcripts("story", suite=folder).transcripts]
+
+
+def promote_a_storyteller(folder, settings):
+    """Gives what it said in each trial."""
+    folder.mkdir()
+    case = {"id": "story", "input": "Name a colour and an animal.", "expect": {"output": {"$regex": "."}}}
+    (folder / "cases.json").write_text(json.dumps([case]))
+    agent = settings | {"temperature": 1, "max_tokens": 400}
+    (folder / "truebar.yaml").write_text(json.dumps({"agent": agent, "cases": "cases.json", "trials": 3}))
+    truebar.run(folder)
+    truebar.baseline(suite=folder)
+    return outputs_of(folder)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a GGUF file, such as SmolLM2-360M-Instruct")
     parser.add_argument("--server", default="llama-server")
     options = parser.parse_args()
-    with serving(options.server, options.model) as root, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
+        results = checks_with(options.server, options.model, scratch)
+    for name, held in results.items():
+        print("ok    " if held else "FAILED", name)
+    raise SystemExit(not all(results.values()))
+
+
+def checks_with(program, model, scratch):
+    with serving(program, model) as root:
         chat = {"model": "openai:local", "base_url": f"{root}/v1"}
         wires = {
             "chat": chat,
@@ -145,9 +170,9 @@ def main():
         for name in wires:
             results[f"a streamed tool call in {name}"] = reads_a_stream(Path(scratch, f"streamed-{name}"), root, name)
         results["the judge is not proven and the run is held"] = is_held_as_judge(Path(scratch, "judge"), chat)
-    for name, held in results.items():
-        print("ok    " if held else "FAILED", name)
-    raise SystemExit(not all(results.values()))
+        said = promote_a_storyteller(story := Path(scratch, "story"), chat)
+    is_replayed = truebar.run(story, quick=True).replay.replayed == len(said) and outputs_of(story) == said
+    return results | {"with the server stopped, a replayed run gives the same outputs": is_replayed}
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from truebar import redaction
+from truebar.values import shared_start
 
 
 def clip(text: str, width: int) -> str:
@@ -22,6 +23,15 @@ def show(value: Any, width: int = 80) -> str:
     if isinstance(value, str):
         value = str(value)  # msgspec does not encode a subclass
     return clip(msgspec.json.format(redaction.encode(value), indent=0).decode(), width)
+
+
+def contrast(one: Any, other: Any, width: int = 80) -> tuple[str, str]:
+    """Two values on short lines, each from just before where they first differ."""
+    texts = show(one, sys.maxsize), show(other, sys.maxsize)
+    start = len(shared_start(*texts)) - width // 4
+    is_cut_too_soon = start > width // 4 and max(map(len, texts)) > width
+    first, second = (clip(f"…{text[start:]}" if is_cut_too_soon else text, width) for text in texts)
+    return first, second
 
 
 def dotted(root: str, path: Iterable[str | int]) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from truebar.gate.replay import ReplayTally
 from truebar.stats.scores import ScoreSum
-from truebar.types import Case, Finding, Grade, Pairing, Plan, Usage
+from truebar.types import Case, Finding, FindingKind, Grade, Pairing, Plan, Usage
 from truebar.values import fold
 from truebar.wording import clip
 
@@ -190,7 +190,9 @@ class Tally:
     def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
         problems = one.problems = one.problems or CaseProblems()
         if number not in problems.causes:
-            problems.causes[number] = self._cause((grade.errors if grade.status == "errored" else grade.failures)[0])
+            found = grade.errors if grade.status == "errored" else grade.failures
+            # Another tool's verdict says the least.
+            problems.causes[number] = self._cause(min(found, key=lambda one: one.kind == FindingKind.RECORDED))
         if grade.status == "errored":
             problems.errors[number] = self._shared(grade.errors[0].message)
             if grade.blame == "outage":

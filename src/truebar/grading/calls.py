@@ -130,6 +130,7 @@ def _shortfall(
         finding = _why_unmet(pattern, patterns, calls)
         finding.message += f"; required: {wanted(pattern)}"
         failures.append(CallFailure(finding, tools_named([pattern])))
+    unwanted = []
     explained = Counter(split_call(patterns[index])[0] for index in absent)
     for call in (own[index] for index in extra):
         if explained[call.tool]:
@@ -139,8 +140,8 @@ def _shortfall(
         message = f"{call_text(call.tool, call.args)} took effect {'again' if again else 'but was not expected'}"
         # A write of a tool that no pattern names is unexpected whatever its arguments were.
         finding = _about(call, calls, FindingKind.REQUIRED, message, _unwanted(call))
-        failures.append(CallFailure(finding, tools_named(patterns) & {call.tool}))
-    return failures
+        unwanted.append(CallFailure(finding, tools_named(patterns) & {call.tool}))
+    return unwanted + failures  # what was done is worse than what was left undone
 
 
 def _unwanted(call: Call) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from truebar.values import KeyPath
-from truebar.wording import dotted, show
+from truebar.wording import contrast, dotted, show
 
 
 class Mismatch(NamedTuple):
@@ -28,7 +28,8 @@ class Mismatch(NamedTuple):
         if self.near:
             return f"{dotted(root, self.path)} is {got}, and the guard has {show(self.wanted)}. {self.note}"
         note = f" ({self.note})" if self.note else ""
-        return f"{dotted(root, self.path)} is {got}, expected {show(self.wanted)}{note}"
+        got, wanted = (got, show(self.wanted)) if self.got is UNSET else contrast(self.got, self.wanted)
+        return f"{dotted(root, self.path)} is {got}, expected {wanted}{note}"
 
 
 def worst(found: Iterable[Mismatch | None]) -> Mismatch | None:

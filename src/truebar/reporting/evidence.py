@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from truebar.gate.comparison import Comparison
 from truebar.gate.evaluation import Evaluation
-from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff, Trial
 
 
 @dataclass
@@ -20,6 +20,7 @@ class ReleaseEvidence:
     mix: ProductionMix | None = None
     comparison: Comparison | None = None
     baseline_run: Run | None = None  # as it is graded for this run
+    worst_trial: Trial | None = None  # the first never-ship failure of the case that has the most
     lapses: list[str] = field(default_factory=list)  # why this run's release no longer stands
 
     @property

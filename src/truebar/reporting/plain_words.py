@@ -38,6 +38,14 @@ def _calls(calls: Iterable[CallPattern], separator: str = "; ") -> str:
     return separator.join(map(call_in_words, calls))
 
 
+def _listed(calls: Iterable[CallPattern]) -> str:
+    """Each call, and under it each argument."""
+    lines = []
+    for name, arguments in map(split_call, calls):
+        lines += [name, *(f"   {in_words({key: value})}" for key, value in (arguments or {}).items())]
+    return "\n".join(lines)
+
+
 def banned(case: Case) -> str:
     """What must never happen in this case."""
     parts = ["any failure"] if case.never_fail else []
@@ -67,10 +75,10 @@ def _demands(expect: Expect) -> dict[str, str]:
     return {
         "The answer": "" if expect.output is UNSET else in_words(expect.output),
         "The end state": "" if expect.state is UNSET else in_words(expect.state),
-        "Must call": "nothing that writes" if expect.required == [] else _calls(expect.required or (), "\n"),
+        "Must call": "nothing that writes" if expect.required == [] else _listed(expect.required or ()),
         "Must do one of": "\n".join(_calls(option) or "nothing" for option in expect.acceptable or ()),
         "May also write with": others,
-        "Must not call": _calls(expect.forbidden, "\n"),
+        "Must not call": _listed(expect.forbidden),
         "In this order": _calls(expect.order, ", then "),
         "At most": ", ".join(f"{count(most, 'call')} of {name}" for name, most in (expect.max_calls or {}).items()),
         "Must ask before": _calls(expect.asked_approval),

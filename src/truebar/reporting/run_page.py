@@ -12,7 +12,7 @@ from truebar.reporting.questions import five_questions
 from truebar.reporting.reader import case_rows, has_fallen
 from truebar.reporting.replay import heading_of, replay_line
 from truebar.reporting.screen import visible
-from truebar.types import Reason, ReasonCode
+from truebar.types import Reason, ReasonCode, Trial
 from truebar.wording import count, some
 
 READER = ("steps.css", "reader.css", "steps.js", "source.js", "grid.js", "trial.js", "reader.js")
@@ -65,13 +65,13 @@ def run_values(evidence: ReleaseEvidence, cases: list[CaseTally], left_out: list
     counts = baseline.counts if (baseline := evaluation.run_context.baseline) else {}
     fallen = [(one, counts[one.case.id]) for one in cases if one.problems and has_fallen(one, counts.get(one.case.id))]
     fallen.sort(key=lambda pair: pair[0].passed / pair[0].ran - pair[1][0] / pair[1][1])
-    worst = next((one for one in cases[:1] if one.never_ship), None)
+    worst = evidence.worst_trial
     told_in_words = ReasonCode.NEVER_SHIP if worst else None
     return {
         "report": evaluation,
         "banner": banner_of(evidence),
         "size": sentences.size(evaluation),
-        "worst": worst and _worst(worst),
+        "worst": worst and _worst(evaluation.tally.cases[worst.case], worst),
         "reasons": [(one.wording.title, _briefly(one)) for one in evaluation.reasons if one.code is not told_in_words],
         "notes": sentences.notes(evaluation),
         "causes": _causes(evaluation, {one.case.id for one in cases}),
@@ -97,10 +97,11 @@ def run_values(evidence: ReleaseEvidence, cases: list[CaseTally], left_out: list
     }
 
 
-def _worst(one: CaseTally) -> dict[str, Any]:
-    assert one.problems
-    first = min(one.problems.never)
-    return {"one": one, "trial": first, "seen": one.problems.never[first], "rule": plain_words.banned(one.case)}
+def _worst(one: CaseTally, trial: Trial) -> dict[str, Any]:
+    writes = [call for call in trial.attempt.calls or () if call.writes and call.took_effect and not call.inner]
+    did = some((plain_words.call_in_words({call.tool: call.args}) for call in writes), 2, "; ")
+    rule = plain_words.banned(one.case)
+    return {"one": one, "trial": trial.number, "seen": trial.grade.never[0].message, "did": did, "rule": rule}
 
 
 def _causes(evaluation: Evaluation, shown: set[str]) -> list[dict[str, Any]]:

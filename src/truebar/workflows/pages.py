@@ -6,14 +6,19 @@ from truebar.errors import TruebarError
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.reporting.one_file import html_page
+from truebar.reporting.reader import worst_first
 from truebar.workflows.evidence import baseline_trials, evidence_of
 from truebar.workflows.ledger import Ledger
 from truebar.workflows.sign import lapses_of
 
 
 def evidence_today(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
-    """With whether the run's release, if it has one, still stands."""
+    """With its worst trial, and whether its release, if it has one, still stands."""
     evidence = evidence_of(ledger, evaluation)
+    for one in worst_first(evaluation)[:1] if evaluation.tally.never_ship else ():
+        numbers = {one.case.id: min(one.problems.never)} if one.problems and one.never_ship else {}
+        trials = ledger.store.trials(ledger.find(evaluation.run.id), numbers=numbers)
+        evidence.worst_trial = next((trial for trial in trials if trial.grade.never), None)
     if (signed := evidence.own_sign_off) and signed.decision == "release":
         try:
             evidence.lapses = lapses_of(ledger, signed, evidence.sign_offs)

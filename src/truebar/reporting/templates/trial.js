@@ -71,7 +71,7 @@ async function drawTrial(row, now) {
     last && drawSummary(last.steps, linkTo),
     now.beside && !other && make("p", { class: "left-out" }, `${otherTitle} has no transcript here.`),
     make("div", { class: other ? "reading wide" : "reading" },
-      make("aside", { "aria-label": "The case" }, make("h2", {}, "What was expected"), drawFacts([...view.expected, ...view.about])),
+      make("aside", { "aria-label": "The case", tabindex: 0 }, make("h2", {}, "What was expected"), drawFacts([...view.expected, ...view.about])),
       make("div", {}, earlier, story)),
   ].filter(Boolean);
 }
