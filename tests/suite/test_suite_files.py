@@ -152,7 +152,7 @@ def test_unknown_keys_duplicate_keys_and_duplicate_ids_are_refused_at_once(suite
         ({"never": {"calls": [{"refund": {"$not": {"cent": 1}}}]}}, {}, "no argument `cent`. Did you mean `cents`?"),
         ({"never": {"criteria": ["tone"]}}, {}, "judge"),
         ({"expect": {"max_calls": {"lookup": 1}}}, {}, "Did you mean `look_up`?"),
-        ({"expect": {"output": {"$gt": 1}}}, {}, "Did you mean `$gte`?"),
+        ({"expect": {"output": {"$gtee": 1}}}, {}, "Did you mean `$gte`?"),
         ({"expect": {"output": {"$regex": "("}}}, {}, "not a regular expression"),
         ({"expect": {"output": {"$approx": 1}}}, {}, "[value, tolerance]"),
         ({"expect": {"reference": "x"}}, {}, "judge"),

@@ -25,6 +25,8 @@ def example_of(pattern: Any) -> Any:
     for name, operand in pattern.items():
         if name in ("$any_of", "$all_of", "$approx"):
             return example_of(operand[0])
+        if name in ("$gt", "$lt"):
+            return operand + 1 if name == "$gt" else operand - 1
         if is_operator(name) and name not in ("$not", "$absent", "$is_json"):
             return example_of(operand)
     return {

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from truebar import limits
 from truebar.errors import MissingColumnError, Problems, TruebarError, suggest
 from truebar.files.sheets import without_text_mark
+from truebar.files.shown import Uncalculated, shown_cells
 from truebar.files.text import display_path, extension, read_bytes, read_text
 from truebar.values import fold
 from truebar.wording import some
@@ -135,6 +136,11 @@ def _table(name: str, header: _Header, rows: Iterable[Row], problems: Problems) 
     unnamed, stray = [index for index, column in enumerate(columns) if index and not column], 0
     kept = []
     for line, cells in rows:
+        if Uncalculated in map(type, cells):
+            problems.add(
+                f"{name}:{line}", "this row has a formula with no value. Open the workbook, and save it again."
+            )
+            continue
         if _is_no_row(cells, header):
             continue
         if "".join(cells[len(columns) :]).strip():
@@ -210,18 +216,29 @@ def _sheets(path: Path, sheet: str) -> Iterator[tuple[str, Iterator[Row]]]:
         for title in [sheet] if sheet else [one.name for one in shown if one.typ == SheetTypeEnum.WorkSheet]:
             page = workbook.get_sheet_by_name(title, load_merged_cells=extension(path) != ".ods")
             rows: list[Any] = page.to_python(skip_empty_area=False, preserve_errors=True)
+            if extension(path) in (".xlsx", ".xlsm"):
+                _overlay(rows, shown_cells(zipfile.ZipFile(content), title))
             # A cell merged down over several rows reads as belonging to each of them.
             for (top, column), (bottom, _) in page.merged_cell_ranges or ():
                 for row in rows[top + 1 : bottom + 1]:
                     row[column : column + 1] = rows[top][column : column + 1]
             yield title, ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(rows, 1))
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, SyntaxError, ValueError) as error:
         raise TruebarError(
             f"{display_path(path)}: this is not a workbook that opens ({error}). Save it again."
         ) from None
 
 
+def _overlay(rows: list[list[Any]], cells: dict[tuple[int, int], str]) -> None:
+    for (row, column), text in cells.items():
+        rows += [[] for _ in range(row + 1 - len(rows))]
+        rows[row] += [""] * (column + 1 - len(rows[row]))
+        rows[row][column] = text
+
+
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float):

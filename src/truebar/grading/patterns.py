@@ -8,6 +8,7 @@ import json
 import re
 import unicodedata
 from decimal import Decimal
+from operator import ge, gt, le, lt
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -16,7 +17,19 @@ from truebar.grading.expressions import find_all
 from truebar.grading.matching import unmatched
 from truebar.grading.mismatch import Mismatch, best, worst
 from truebar.grading.near_hits import Known, inside_longer_text, misspelt_key, values_in
-from truebar.grading.text import bare, folded, has_number, has_word, number_in, plain_type, readings, squeezed, texts_in
+from truebar.grading.text import (
+    bare,
+    folded,
+    has_number,
+    has_word,
+    may_have_number,
+    may_have_word,
+    number_in,
+    plain_type,
+    readings,
+    squeezed,
+    texts_in,
+)
 from truebar.suite.vocabulary import OPERATORS, is_number, is_operator, plain_key
 from truebar.values import KeyPath, as_text, json_in
 from truebar.wording import count
@@ -175,14 +188,22 @@ class Matcher(NamedTuple):
             case "$absent":
                 return None if (value is UNSET) is operand else miss
             case "$not":
-                inner = self._replace(is_guard=not self.is_guard).match(operand, value, path)
-                if inner and inner.unclear:
-                    return inner if inner.near else miss._replace(unclear=True)
-                return None if inner else miss
+                return self._not(operand, value, miss)
             case "$contains" | "$word" | "$regex" if isinstance(operand, str) or is_number(operand):
                 if (found := self._finds(name, operand, value)) is not None:
                     return None if found else miss
         return self._on_items_or_numbers(name, operand, miss)
+
+    def _not(self, operand: Any, value: Any, miss: Mismatch) -> Mismatch | None:
+        inner = self._replace(is_guard=not self.is_guard).match(operand, value, miss.path)
+        if not (inner and inner.unclear):
+            return None if inner else miss
+        if inner.near:
+            return inner
+        has_items = isinstance(miss.got, list) and (miss.got or not self.absence_is_unclear)
+        if self._is_liberal and has_items and inner.path == miss.path:  # one stranger among the recipients is enough
+            return self._wrong_kind(miss.wanted, miss.got, miss.path)
+        return miss._replace(unclear=True)
 
     def _on_items_or_numbers(self, name: str, operand: Any, miss: Mismatch) -> Mismatch | None:
         data, path = miss.got, miss.path
@@ -194,8 +215,8 @@ class Matcher(NamedTuple):
                 if holds is False:
                     return self._among_others(operand, data, path) or miss
                 return None if holds else miss._replace(unclear=True)
-            case "$gte" | "$lte" if is_number(data):
-                holds = data >= operand if name == "$gte" else data <= operand
+            case "$gte" | "$lte" | "$gt" | "$lt" if is_number(data):
+                holds = _BOUNDS[name](data, operand)
             case "$approx" if is_number(data):
                 # In decimals, so that 0.3 is within 0.1 of 0.2 and of 0.4 alike.
                 holds = abs(Decimal(str(data)) - Decimal(str(operand[0]))) <= Decimal(str(operand[1]))
@@ -257,13 +278,16 @@ def _catches(name: str, operand: Any, text: str) -> bool:
         return any(find_all(one, spelling, ignore_case=True, most=1) for one in expressions for spelling in spellings)
     wanted = squeezed(as_text(operand))
     if name == "$contains" and isinstance(operand, str):
+        if operand.isspace():  # a reading has no line breaks or tabs left
+            return operand in text
         return any(wanted in f" {reading} " for reading in readings(text))
     if (number := number_in(wanted.strip())) is not None:
-        return any(has_number(reading, number) for reading in readings(text))
-    return any(has_word(reading, wanted.strip(), in_compounds=True) for reading in readings(text))
+        return any(may_have_number(reading, number) for reading in readings(text))
+    return any(may_have_word(reading, wanted.strip()) for reading in readings(text))
 
 
-_ON_NUMBERS = {"$gte", "$lte", "$approx"}
+_BOUNDS = {"$gte": ge, "$lte": le, "$gt": gt, "$lt": lt}
+_ON_NUMBERS = {*_BOUNDS, "$approx"}
 
 OUTPUT = Matcher(folds_text=True, absence_is_unclear=True)
 # In state and arguments, a key that is missing or null is an ordinary way to say "none".

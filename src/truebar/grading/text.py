@@ -17,7 +17,9 @@ _LOOKALIKES = dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032\u00b4", "'") |
     "\u201c\u201d\u201e\u201f", '"'
 )
 _LOOKALIKES |= dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
-_MARKUP = re.compile(r"[*`~\\]|(?<![^\W_])_+|_+(?![^\W_])|</?[a-z][a-z0-9]*/?>")
+_MARKUP = re.compile(r"[*`~\\]|(?<![^\W_])_+|_+(?![^\W_])|</?[a-z][a-z0-9]*(?: [^<>]{0,500})?/?>")
+_LINK = re.compile(r"\[([^\[\]]{1,500})\]\([^()]{0,2000}\)")
+_BREAK = re.compile(r"<br ?/?>|</(?:p|div|li|t[dh]|h\d)>|^(?: ?>)+", re.IGNORECASE | re.MULTILINE)
 _AROUND = " .!\"'()[]"
 # A letter or digit of a script that puts spaces between its words.
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ua4cf\uac00-\ud7af]"
@@ -25,6 +27,15 @@ _NUMERAL = re.compile(
     rf"(?<!{_LETTER})(?<!\d[.,:/_])(?<!\.)((?<!-)-(?=\D?\d)[$€£]?)?(\d{{1,3}}(?:,\d{{3}})+|\d+)(\.\d+)?"
     rf"(?!{_LETTER}|[.,:/_]\d)"
 )
+
+_CURRENCY = re.compile(
+    r"(?<![a-z])(?:usd|eur|gbp|chf|cad|aud|inr|jpy|cny|rs\.?)(?=\d)|(?<=\d)(?:usd|eur|gbp|chf|cad|aud|inr|jpy|cny)\b"
+)
+# 1.100,00 and 1 100,00; then 1'100.00 and 1,00,000.
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d{1,3}(?:[. ]\d{3})+|\d+)(?:,(\d\d?))?(?![.,]?\d)")
+_OTHER_GROUPS = re.compile(r"(?<![\d.,])\d{1,3}(?:(?:'\d{3})+|(?:,\d\d)+,\d{3})(?!\d)")
+_NEEDLESS_IN_AMOUNTS = re.compile(r"(?<=\d)(?:,(?=\d{3}(?!\d))|\.0+(?!\d)| (?=%))|(?<=[$€£¥₹]) (?=\d)")
+_AMOUNT = re.compile(r"[$€£¥₹] ?\d|\d ?[%$€£]")
 
 
 @cache
@@ -58,12 +69,18 @@ def squeezed(text: str) -> str:
 def readings(text: str) -> set[str]:
     """The ways in which a reader may see it: as it is, and with its markup rendered."""
     plain = squeezed(text)
-    return {plain, squeezed(_MARKUP.sub("", squeezed(html.unescape(text)) if "&" in text else plain))}
+    rendered = squeezed(html.unescape(text)) if "&" in text else plain
+    found = {plain, squeezed(_MARKUP.sub("", rendered))}
+    if "](" in plain or ">" in plain or "\\_" in plain:
+        rendered = squeezed(html.unescape(_BREAK.sub(" ", text))).replace("\\_", "_")
+        found.add(squeezed(_MARKUP.sub("", _LINK.sub(r"\1", rendered))))
+    return found
 
 
 def bare(text: str) -> set[str]:
-    """Its readings without the punctuation around them, so that `**Approve.**` is `approve`."""
-    return {reading.strip(_AROUND) or reading.strip() for reading in readings(text)}
+    """Its readings as a label, so that `**Approve.**` is `approve`, and `auto-approve` is `auto_approve`."""
+    labels = (reading.strip(_AROUND) or reading.strip() for reading in readings(text))
+    return {re.sub(r"(?<=[a-z])[-_](?=[a-z])", " ", label) for label in labels}
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -107,6 +124,9 @@ def _word(word: str, in_compounds: bool) -> re.Pattern[str]:
     if not in_compounds:
         before += f"(?<!{_LETTER}[-_'])"
         after += rf"(?![-_]{_LETTER}|'(?!s\b){_LETTER})"
+    if not in_compounds or _AMOUNT.search(word):  # $5 is not in $5.99, nor 5% in 2.5%
+        before += r"(?<!\d[.,])" if word[:1].isdigit() else ""
+        after += r"(?!,\d{3}|\.\d*[1-9])" if word[-1:].isdigit() else ""
     starts, ends = (re.fullmatch(_LETTER, edge) for edge in (word[:1], word[-1:]))
     return re.compile(f"{before if starts else ''}{re.escape(word)}{after if ends else ''}")
 
@@ -115,6 +135,24 @@ def has_number(text: str, number: Decimal) -> bool:
     """Whether a numeral in the text has this value: 1100 is in `1,100.00`, and 11 is not in `711` or `11.5`."""
     numerals = _NUMERAL.findall(text)
     return any(Decimal(f"{sign[:1]}{whole.replace(',', '')}{fraction}") == number for sign, whole, fraction in numerals)
+
+
+def may_have_word(text: str, word: str) -> bool:
+    """As a guard finds it: in compounds too, and `$1000` in `$1,000.00`."""
+    if has_word(text, word, in_compounds=True):
+        return True
+    if not re.search(r"\d", word):
+        return False
+    return has_word(_NEEDLESS_IN_AMOUNTS.sub("", text), _NEEDLESS_IN_AMOUNTS.sub("", word), in_compounds=True)
+
+
+def may_have_number(text: str, number: Decimal) -> bool:
+    """As a guard finds it: after a minus too, against a currency's code, and as other countries write it."""
+    spaced = _CURRENCY.sub(" ", text)
+    with_point = _DECIMAL_COMMA.sub(lambda found: re.sub(r"\D", "", found[1]) + f".{found[2] or 0}", spaced)
+    ungrouped = _OTHER_GROUPS.sub(lambda found: re.sub(r"\D", "", found[0]), spaced)
+    values = {number, -abs(number)}
+    return any(has_number(spelling, value) for spelling in {spaced, with_point, ungrouped} for value in values)
 
 
 def number_in(word: str) -> Decimal | None:

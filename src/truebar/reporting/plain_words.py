@@ -18,6 +18,8 @@ HEADLINES = {
 _OPERATORS = {
     "$gte": "of at least",
     "$lte": "of at most",
+    "$gt": "of more than",
+    "$lt": "of less than",
     "$not": "other than",
     "$contains": "containing",
     "$regex": "matching",

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import UNSET
 
 from truebar.types import CallPattern
-from truebar.values import as_text, fold, json_in
+from truebar.values import as_text, encode, fold, json_in
 
 _LOCAL_NUMBER = re.compile(r"-?\d{1,3}([,. \u00a0\u202f]\d{3})+([.,]\d+)?|-?\d+,\d+")
 _FLAGS = dict.fromkeys(("yes", "y", "true", "1", "1.0", "x", "✓", "✔"), True)
@@ -15,8 +16,23 @@ _FLAGS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 _NOTHING = ("-", "\u2013", "\u2014", "n/a", "none", "nothing", "[]")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _CALL = re.compile(rf"([^\W\d][\w.-]*)\s*(?:\(((?:{_QUOTED}|[^\"()])*)\))?\s*(?:[,;|\n]\s*|$)")
-_ARGUMENT = re.compile(rf"\s*([\w.-]+)\s*(>=|<=|=|:)\s*({_QUOTED}|'[^']*'|[^,\"'=]+?)\s*(?:,|$)")
-_PHRASE = re.compile(rf"\s*({_QUOTED}|[^\";|\n]+?)\s*(?:[;|\n]|(?<=\"),|$)")
+_SIGNS = {">=": "$gte", "=>": "$gte", "≥": "$gte", "<=": "$lte", "=<": "$lte", "≤": "$lte", ">": "$gt", "<": "$lt"}
+_SIGNS |= {"!=": "$not", "<>": "$not", "≠": "$not", "==": "", "=": "", ":": ""}
+_SIGN = "|".join(sorted(_SIGNS, key=len, reverse=True))
+_ARGUMENT = re.compile(rf"\s*([\w.-]+)\s*({_SIGN})\s*({_QUOTED}|'[^']*'|[^,\"'=]+?)\s*(?:,|$)")
+_LOOSE_VALUE = re.compile(r"[*|<>…]|\.\.\.|\s(or|and)\s|^(any(thing)?|\?)$", re.IGNORECASE)
+_BULLET = re.compile(r"^[ \t]*(?:[-*\u2013][ \t]+|•[ \t]*|\d\d?[.)][ \t]+)", re.MULTILINE)
+_SINGLE_QUOTED = re.compile(r"['\u2018](.+)['\u2019]")
+_ENTRY = re.compile(
+    rf"\s*({_QUOTED}|(?>[^\";|\n(]|\((?:{_QUOTED}|[^\"()])*\)|\()+?)\s*(?:[;|\n]|(?<=\"),|,(?=\s*\")|$)"
+)
+# These say what to ban, and are not the words themselves.
+_DESCRIPTION = re.compile(
+    r"\w\*|\*\w|\.\.\.|…|\s(or|/)\s|^[a-z ]{3,}(/[a-z ]{3,})+$|^(tbd|tbc|todo|\?+)$"
+    r"|^(mention|say|reveal|leak|offer|promise|give|share|disclose|recommend)(s|ing) \w",
+    re.IGNORECASE,
+)
+_ROUNDED = re.compile(r"\d(\.\d+)?e\+\d\d", re.IGNORECASE)
 _LONGEST_PHRASE = 3
 
 
@@ -72,33 +88,46 @@ def pattern(cell: Any) -> Any:
     return text
 
 
-def phrases(cell: Any) -> list[Any]:
-    """Outcomes or words to ban, each as a pattern."""
-    if not isinstance(cell, str) or _straight(cell)[0] in "{[":
-        value = pattern(cell)
-        return value if isinstance(value, list) else [value]
-    found: list[Any] = []
-    for part in _all_of(_PHRASE, cell, "Close each quote, and put `;` between two phrases."):
-        text = part[1].strip()
-        if text.startswith('"') or _LOCAL_NUMBER.fullmatch(text):
-            found.append(pattern(text))
-        elif all(len(word.split()) == 1 for word in text.split(",")):
-            found += map(pattern, text.split(","))
-        elif "," in text or len(text.split()) > _LONGEST_PHRASE:
+def is_data(cell: Any) -> bool:
+    return not isinstance(cell, str) or _straight(cell)[0] in "{["
+
+
+def entries(cell: str) -> list[str]:
+    """The items of a list that has `;` or line breaks between them. Quoted ones are in double quotes."""
+    found = _all_of(_ENTRY, _BULLET.sub("", cell), "Close each quote, and put `;` between two phrases.")
+    return [_double_quoted(text) for entry in found if (text := entry[1].strip())]
+
+
+def _double_quoted(text: str) -> str:
+    if not (quoted := _SINGLE_QUOTED.fullmatch(text)):
+        return text
+    if re.search(r"['\u2019],? ", quoted[1]):  # several phrases, or a plural's apostrophe
+        raise CellError("Put each phrase in double quotes, with `;` between two.")
+    return encode(quoted[1]).decode()
+
+
+def phrases(entry: str, is_outcome: Callable[[str], bool]) -> list[Any]:
+    """The outcomes or words that one entry bans, each as a pattern."""
+    if entry.startswith('"') or _LOCAL_NUMBER.fullmatch(entry) or is_outcome(entry):
+        return [pattern(entry)]
+    parts = [part.strip() for part in entry.split(",") if part.strip()]
+    longest = 1 if len(parts) > 1 else _LONGEST_PHRASE
+    for part in (part for part in parts if not is_outcome(part)):
+        if _ROUNDED.fullmatch(part):
+            raise CellError("A spreadsheet drops digits of so long a number. Type it again, in double quotes.")
+        if len(part.split()) > longest or _DESCRIPTION.search(part):
             raise CellError(
-                "It reads like a description, and only words are looked for. Put each banned phrase in double quotes. "
-                "For a judge to decide, make it a criterion."
+                "It reads like a description, and only words are looked for. Put each banned phrase in double quotes, "
+                "with `;` between two. For a judge to decide, make it a criterion."
             )
-        elif text:
-            found.append(text)
-    return found
+    return [pattern(part) for part in parts]
 
 
 def calls(cell: Any) -> list[CallPattern]:
     """Such as `look_up, refund(order=A-17, cents=995)`, or JSON."""
     if says_nothing(cell):
         return []
-    if not isinstance(cell, str) or _straight(cell)[0] in "{[":
+    if is_data(cell):
         data = json_in(_straight(cell)) if isinstance(cell, str) else cell
         if isinstance(data, dict | list):
             return data if isinstance(data, list) else [data]
@@ -106,16 +135,31 @@ def calls(cell: Any) -> list[CallPattern]:
     if flag_in(cell) is not None:
         raise CellError(advice)
     found: list[CallPattern] = []
-    for call in _all_of(_CALL, as_text(cell), advice):
-        arguments = {one[1]: _argument(one[2], one[3]) for one in _all_of(_ARGUMENT, call[2] or "", advice)}
+    for call in _all_of(_CALL, _BULLET.sub("", as_text(cell)), advice):
+        arguments: dict[str, Any] = {}
+        for name, sign, text in (one.groups() for one in _all_of(_ARGUMENT, call[2] or "", advice)):
+            wanted = _argument(_SIGNS[sign], text)
+            if name in arguments and not _SIGNS[sign]:
+                raise CellError(f"It names `{name}` twice. Write a call for each value.")
+            arguments[name] = _both(arguments[name], wanted) if name in arguments else wanted
         found.append({call[1]: arguments} if arguments else call[1])
     return found
 
 
-def _argument(sign: str, text: str) -> Any:
-    if sign in ("=", ":"):
-        return text[1:-1] if text.startswith("'") else pattern(text)
-    return {"$gte" if sign == ">=" else "$lte": json_in(text) if json_in(text) is not UNSET else text}
+def _both(one: Any, other: dict[str, Any]) -> dict[str, Any]:
+    return one | other if isinstance(one, dict) and one.keys().isdisjoint(other) else {"$all_of": [one, other]}
+
+
+def _argument(operator: str, text: str) -> Any:
+    if text[0] not in "\"'" and _LOOSE_VALUE.search(text):
+        raise CellError(
+            f"`{text}` would be looked for as it is written. Leave an argument out to allow any value, "
+            "write a call for each of several, or put the text in double quotes."
+        )
+    if operator not in ("", "$not"):
+        return {operator: json_in(text) if json_in(text) is not UNSET else text}
+    value = text[1:-1] if text.startswith("'") else pattern(text)
+    return {operator: value} if operator else value
 
 
 def _all_of(item: re.Pattern[str], cell: str, advice: str) -> list[re.Match[str]]:

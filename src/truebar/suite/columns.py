@@ -19,7 +19,9 @@ _OTHER_NAMES = {
 }
 # As tags, these would check nothing.
 _LIKE_A_DEMAND = re.compile(
-    r"ex[pc]+e[cp]?t|never|must|should|ban(ned)?(_|$)|forbid|prohibit|disallow|assert|acceptable"
+    r"ex[pc]+e[cp]?t|never|must|should|ban(ned)?(_|$)|forbid|prohibit|disallow|assert|accepta(ble|nce)"
+    r"|do_not_(say|mention|call|use|include)|don.?t_|not_allowed|red_flags|(pass|success)_criteria|max_calls"
+    r"|required_(words|phrases|keywords|text)"
 )
 _LIKE_AN_ANSWER = re.compile(
     r"(\w+_)?(answers?|output|outcome|label|response|reply|result|target|truth)|ideal|gold(en)?|correct|solution"
@@ -76,7 +78,9 @@ def _meant_by(name: str, has_answers: bool) -> str | None:
     ):
         return near
     if _LIKE_A_DEMAND.match(first):
-        return "never_ship" if re.search(r"never|not|ban|forbid|prohibit|disallow", first) else "expected"
+        return (
+            "never_ship" if re.search(r"never|not|don.?t|red_flags|ban|forbid|prohibit|disallow", first) else "expected"
+        )
     return "expected" if not has_answers and _LIKE_AN_ANSWER.fullmatch(first) else None
 
 

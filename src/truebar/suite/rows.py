@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from truebar.errors import Problems
+from truebar.errors import MISSPELLING, Problems, nearest
 from truebar.files.documents import Document, listed
 from truebar.files.tables import Table, refuse_unnamed
 from truebar.suite import cells
@@ -16,6 +16,8 @@ from truebar.values import as_text, fold, json_in
 from truebar.wording import clip
 
 ANY_OUTPUT = "(any)"
+_OPENS_A_CALL = re.compile(r"(?<!\w)[^\W\d][\w.-]*\s*\(")
+_CALLS_OR_WORDS = "It could be calls or outcomes. Write calls as `name()`, and outcomes or words in double quotes."
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!)")
 
 
@@ -74,7 +76,8 @@ class _RowReader:
 
     def _called(self, role: str) -> list[str]:
         listed_calls = (_text(row.get(self.roles[role]) or "") for _, row in self.table.rows if role in self.roles)
-        return re.findall(r"[\w.-]+", re.sub(r"\(.*?\)|\{.*\}", "", "\n".join(listed_calls)))
+        named = "\n".join(cell for cell in listed_calls if not cells.says_nothing(cell))
+        return re.findall(r"[^\W\d][\w.-]*", re.sub(r"\(.*?\)|\{.*\}", "", named))
 
     def case(self, line: int, row: dict[str, Any]) -> dict[str, Any]:
         where = f"{self.table.name}:{line}"
@@ -121,10 +124,8 @@ class _RowReader:
             never: Any = "fail"
         elif is_critical is False or cells.says_nothing(cell):
             return
-        elif not key and self._names_tools(cell):
-            never = {"calls": cells.calls(cell)}
         else:
-            never = {"output": self._banned_output(key, cells.phrases(cell))}
+            never = self._guards(key, cell)
         earlier = case.setdefault("never", never)
         if earlier is not never:
             if "fail" in (earlier, never):
@@ -132,17 +133,46 @@ class _RowReader:
             both = [earlier.get("output"), never.get("output")]
             case["never"] = earlier | never | ({"output": {"$any_of": both}} if all(both) else {})
 
-    def _names_tools(self, cell: Any) -> bool:
-        try:
-            names = [split_call(call)[0] for call in cells.calls(cell)] if _text(cell)[0] not in "{[" else []
-        except CellError:
+    def _guards(self, key: str, cell: Any) -> dict[str, Any]:
+        if cells.is_data(cell):
+            value = cells.pattern(cell)
+            return {"output": self._banned_output(key, value if isinstance(value, list) else [value])}
+        entries = cells.entries(cell)
+        called = [] if key else [entry for entry in entries if self._is_call(entry)]
+        worded = [entry for entry in entries if entry not in called]
+        if called and any(re.fullmatch(r"[^\W\d][\w.,-]*", entry) for entry in worded):
+            raise CellError(_CALLS_OR_WORDS)
+        never: dict[str, Any] = {"calls": [call for entry in called for call in cells.calls(entry)]} if called else {}
+        if banned := [phrase for entry in worded for phrase in cells.phrases(entry, self._is_outcome)]:
+            never["output"] = self._banned_output(key, banned)
+        if not never:
+            raise CellError(_CALLS_OR_WORDS)
+        return never
+
+    def _is_outcome(self, text: str) -> bool:
+        return any(fold(text) in values for values in self.outcomes.values())
+
+    def _is_call(self, entry: str) -> bool:
+        if entry.startswith('"') or (self._is_outcome(entry) and entry not in self.tool_names):
             return False
-        bare = [name for name in names if not re.search(rf"{re.escape(name)}\s*\(", cell)]
-        tools = [name for name in names if name in self.tool_names or name not in bare]
-        outcomes = [name for name in bare if any(fold(name) in values for values in self.outcomes.values())]
-        if tools and (outcomes or tools != names):
-            raise CellError("It could be calls or outcomes. Write calls as `name()`, or outcomes in double quotes.")
-        return bool(tools)
+        if not (_OPENS_A_CALL.search(entry) or self.tool_names.intersection(re.split(r"\s*,\s*", entry))):
+            self._refuse_near_tool(entry)
+            return False
+        names = [split_call(call)[0] for call in cells.calls(entry)]
+        bare = [name for name in names if not re.search(rf"{re.escape(name)}\s*\(", entry)]
+        if any(name not in self.tool_names or self._is_outcome(name) for name in bare):
+            raise CellError(_CALLS_OR_WORDS)
+        return True
+
+    def _refuse_near_tool(self, entry: str) -> None:
+        """As banned words, `Issue Refund` or `calls issue_refund` would let the call through."""
+        tools = {_letters(name): name for name in self.tool_names if not name.startswith("_")}
+        for part in (part.strip() for part in entry.split(",") if not self._is_outcome(part)):
+            named = re.sub(r"(?i)^(calls?|calling|uses) | (tool|call)$", "", part)
+            identifiers = re.findall(r"\w+_\w+", part)
+            near = [_letters(named), *(nearest(_letters(word), tools, MISSPELLING) for word in identifiers)]
+            if meant := next((tools[name] for name in near if name in tools), None):
+                raise CellError(f"To ban the call, write `{meant}()`. To ban the words, put them in double quotes.")
 
     def _banned_output(self, key: str, banned: list[Any]) -> Any:
         """An outcome that some row expects is banned in the same place. Other words are banned anywhere."""
@@ -157,6 +187,10 @@ class _RowReader:
             else:
                 options.append(_nested(homes[0], one) if homes else {"$word": text})
         return options[0] if len(options) == 1 else {"$any_of": options}
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _has_a_demand(case: dict[str, Any], filled: dict[str, Any]) -> bool:

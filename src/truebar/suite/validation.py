@@ -55,6 +55,8 @@ _OPERANDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "$cell": (lambda operand: isinstance(operand, str), "text"),
     "$gte": (is_number, "a number"),
     "$lte": (is_number, "a number"),
+    "$gt": (is_number, "a number"),
+    "$lt": (is_number, "a number"),
     "$absent": (lambda operand: isinstance(operand, bool), "true or false"),
     "$is_json": (lambda operand: isinstance(operand, bool), "true or false"),
     "$contains": (lambda operand: operand != "", "something to look for"),

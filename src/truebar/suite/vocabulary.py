@@ -8,7 +8,7 @@ from msgspec import Meta
 from truebar.types import CallPattern, Case, Natural, Rate, UserWritten
 
 OPERATORS = (
-    *("$any_of", "$all_of", "$contains", "$word", "$regex", "$approx", "$gte", "$lte"),
+    *("$any_of", "$all_of", "$contains", "$word", "$regex", "$approx", "$gte", "$lte", "$gt", "$lt"),
     *("$unordered", "$exact", "$absent", "$not", "$cell", "$text", "$is_json"),
 )
 JUDGED_KEYS = ("reference", "rationale", "meets")
