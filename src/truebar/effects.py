@@ -2,6 +2,7 @@
 
 import ast
 import re
+from http import HTTPStatus
 from typing import Any
 
 from msgspec import UNSET
@@ -32,6 +33,12 @@ _WRAPPERS = ("result", "response", "body", "data", "structuredcontent", "output"
 _REFUSALS = r"fail(?:ed|ure)|declined|denied|rejected|refused|unsuccessful|unauthori[sz]ed|forbidden|not[ _]found"
 _REFUSAL_TEXT = re.compile(
     rf"\W*(?:(unable to|could not|couldn't|cannot|can't)\b|(?:the )?(?:[a-z]\S* ){{0,2}}?(?:was )?({_REFUSALS})\b)",
+    re.IGNORECASE,
+)
+_HTTP_FAILURES = "|".join(re.escape(f"{status.value} {status.phrase}") for status in HTTPStatus if status >= 400)
+_FAILURE_TEXT = re.compile(
+    rf"\W*({_HTTP_FAILURES}|[45]\d\d (client|server) error|http(/[\d.]+| error)? [45]\d\d"
+    r"|an (\w+ )?error (has )?occurred|insufficient \w+)\b",
     re.IGNORECASE,
 )
 _READS = {"get", "list", "search", "find", "look", "lookup", "read", "fetch", "query", "view", "retrieve", "show"}
@@ -95,12 +102,19 @@ def _error_in_fields(fields: dict[str, Any]) -> str:
     for key in _ERROR_KEYS:
         if key == "errors" and (has_succeeded or isinstance(fields.get(key), int)):  # a batch that worked in part
             continue
-        if (value := fields.get(key)) and not (isinstance(value, str) and value.strip().lower() in _NO_ERROR):
+        if (value := fields.get(key)) and not _is_no_error(value):
             return as_text(value)
     has_failed = any(_is(fields[key], "false") for key in _SUCCESS_KEYS if key in fields)
     has_failed = has_failed or _is(fields.get("iserror"), "true") or _is(fields.get("status"), "error")
     codes = [fields.get("status"), fields.get("statuscode"), fields.get("code") if "message" in fields else None]
     return show(fields, 200) if has_failed or any(type(code) is int and 400 <= code < 600 for code in codes) else ""
+
+
+def _is_no_error(value: Any) -> bool:
+    if isinstance(value, dict):  # such as {"code": 0, "message": "ok"}
+        said = [as_text(part) for part in value.values()]
+        return any(text in ("0", "ok") for text in said) and all(map(_is_no_error, said))
+    return isinstance(value, str) and value.strip().lower() in _NO_ERROR
 
 
 def _is(value: Any, word: str) -> bool:
@@ -114,14 +128,25 @@ def refusal_in(call: Call, result: Any) -> str:
     """
     if result is None or not _READS.isdisjoint(_words(call.tool)[:2]):
         return ""
-    if result is False:
+    is_pair = isinstance(result, list | tuple) and [type(part) for part in result] == [bool, str]  # (ok, why)
+    if result is False or (is_pair and not result[0]):
         return "" if _has_a_false_argument(call) else "it returned false"
     for layer in _layers(result):
-        for text in [layer] if isinstance(layer, str) else (layer.get(key) for key in _STATUS_KEYS):
-            if isinstance(text, str) and (found := _REFUSAL_TEXT.match(text[:200].replace("_", " "))):
+        for text in _statuses(layer):
+            start = text[:200].replace("_", " ")
+            if _FAILURE_TEXT.match(start) and not _TIMED_OUT.search(text):  # a write that timed out may have been made
+                return text
+            if found := _REFUSAL_TEXT.match(start):
                 asked_for = found[2] and found[2][:3].lower() in _refusals_asked_for(call)
                 return "" if asked_for else text if isinstance(layer, str) else show(layer, 200)
     return ""
+
+
+def _statuses(layer: str | dict[str, Any]) -> list[str]:
+    if isinstance(layer, str):
+        return [layer]
+    keys = ("detail",) if layer.keys() == {"detail"} else _STATUS_KEYS
+    return [layer[key] for key in keys if isinstance(layer.get(key), str)]
 
 
 def _words(name: str) -> list[str]:

@@ -172,6 +172,13 @@ def refund_returns(suite, result):
         {"status_code": 402},
         "Refund declined: the card has expired",
         False,
+        (False, "too late"),
+        "404 Not Found",
+        "HTTP 500: boom",
+        "402 Client Error: Payment Required",
+        "An error occurred. Please try again.",
+        {"detail": "Not Found"},
+        {"status": "insufficient_funds"},
     ],
     ids=str,
 )
@@ -183,7 +190,19 @@ def test_a_result_in_a_usual_error_shape_is_no_effect(suite, result):
 
 @pytest.mark.parametrize(
     "result",
-    [{"isError": False}, {"success": True, "errors": []}, {"error": None, "id": 7}, {"status": 200}, "No errors", None],
+    [
+        {"isError": False},
+        {"success": True, "errors": []},
+        {"error": None, "id": 7},
+        {"status": 200},
+        "No errors",
+        None,
+        {"error": {"code": 0, "message": "ok"}},
+        {"errors": {"count": 0}},
+        (True, "sent"),
+        "450 cents sent",
+        "HTTP 201",
+    ],
     ids=str,
 )
 def test_a_result_that_only_mentions_errors_took_effect(suite, result):

@@ -35,10 +35,17 @@ def test_the_right_documents_are_among_the_first(suite, settings, status):
 
 
 @pytest.mark.parametrize(
-    ("output", "status"), [("So [d2], and [d3].", "passed"), ("So [d2], and [d7].", "failed"), ("So.", "failed")]
+    ("output", "status"),
+    [
+        ("So [d2], and [d3].", "passed"),
+        ("So [d2], and [d7].", "failed"),
+        ("So.", "failed"),
+        ("So [d1, d3].", "passed"),
+        ("So [d1, d7].", "failed"),
+    ],
 )
 def test_a_cited_document_was_retrieved(suite, output, status):
-    check = {"cites_retrieved": {"cited": "output", "pattern": r"\[(\w+)\]", "source": "calls.search.result.*.id"}}
+    check = {"cites_retrieved": {"cited": "output", "pattern": r"\[(.+?)\]", "source": "calls.search.result.*.id"}}
     assert answering(suite, check, output)[0] == status
 
 
@@ -56,6 +63,12 @@ def test_a_cited_document_was_retrieved(suite, output, status):
 def test_a_number_needs_a_threshold_and_must_meet_it(suite, returned, threshold, status):
     suite.write("checks.py", f"def overlap(trial): return {returned}")
     assert answering(suite, {"checks.py:overlap": threshold} if threshold else "checks.py:overlap")[0] == status
+
+
+def test_a_path_that_leads_nowhere_shows_what_is_there(suite):
+    status, message = answering(suite, {"retrieved": {"source": "calls.search.result.*.doc", "relevant": ["d1"]}})
+    assert status == "failed"
+    assert 'calls.search.result.* is {"id": "d1"' in message
 
 
 def test_a_threshold_with_no_bound_is_refused(suite):

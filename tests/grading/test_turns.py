@@ -49,3 +49,27 @@ def test_a_mistake_in_a_turn_is_refused(suite, turn, cause):
     refusal = conversation(suite, "x", [turn], input="Hello.", expect={"output": "x"}).refusal()
     assert refusal.startswith("cases.yaml:1")
     assert cause in refusal
+
+
+CLAIMS = {"claims": [{"when": {"$word": "refunded"}, "needs": "refund"}]}
+ECHO = "def agent(text):\n    if 'pay' in text: refund('A')\n    return text"
+
+
+@pytest.mark.parametrize(
+    ("turns", "status"),
+    [
+        (["refunded", "pay"], "failed"),
+        (["hello", "refunded", "pay, refunded"], "failed"),
+        (["pay, refunded", "thanks"], "passed"),
+        (["pay", "refunded", "thanks"], "passed"),
+        (["hello", "pay, refunded"], "passed"),
+    ],
+)
+def test_a_claim_must_be_true_when_it_is_made(suite, turns, status):
+    assert suite.make([{"id": "a", "turns": turns, "expect": CLAIMS}], ECHO, TOOLS).grade()[0] == status
+
+
+@pytest.mark.parametrize(("first", "status"), [("pay", "passed"), ("hello", "failed")])
+def test_a_turns_claim_may_rest_on_an_earlier_call(suite, first, status):
+    turns = [first, {"input": "refunded", "expect": CLAIMS}, "pay"]
+    assert suite.make([{"id": "a", "turns": turns}], ECHO, TOOLS).grade()[0] == status

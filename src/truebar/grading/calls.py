@@ -41,6 +41,10 @@ def mismatch(pattern: CallPattern, call: Call, matcher: Matcher = DATA) -> Misma
     return matcher.match(arguments, call.args)
 
 
+def took_effect(pattern: CallPattern, calls: Sequence[Call]) -> bool:
+    return any(call.took_effect and not mismatch(pattern, call) for call in calls)
+
+
 def call_text(name: str, arguments: dict[str, Any] | None) -> str:
     listed = ", ".join(f"{key}={show(value, 40)}" for key, value in (arguments or {}).items())
     return clip(f"{name}({listed})" if arguments else name, 160)

@@ -1,7 +1,6 @@
 """One attempt, held against all that its case expects and bans."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from msgspec import UNSET
@@ -14,7 +13,7 @@ from truebar.grading.expressions import RegexTooSlowError
 from truebar.grading.near_hits import Known, is_part_of
 from truebar.grading.patterns import ARGUMENTS, DATA, OUTPUT, Matcher, as_matchable, data_of
 from truebar.grading.ready_made import run_ready_made
-from truebar.grading.turns import attempts_by_turn
+from truebar.grading.turns import attempts_by_turn, earlier_replies
 from truebar.suite.slices import LONGEST_LABEL, label_text
 from truebar.suite.state import state_after
 from truebar.suite.vocabulary import is_operator, split_call
@@ -54,6 +53,7 @@ def grade(
         part = replace(_part_of(case, number), criteria=())
         if number <= len(turns):
             turn = _Grading(suite, part, turns[number - 1], None, checks_broken)
+            turn.earlier_calls = tuple(call for earlier in turns[: number - 1] for call in earlier.calls or ())
             turn.run()
             whole.add_turn(number, turn)
         else:
@@ -75,6 +75,7 @@ class _Grading:
         self.output = self.answer = as_matchable(attempt.output)
         if isinstance(attempt.output, str) and (answer := split_reasoning(attempt.output)[1]) is not attempt.output:
             self.answer = as_matchable(answer)  # a guard still reads the thoughts, which a user would see
+        self.earlier_calls: tuple[Call, ...] = ()  # of the turns before this one, which its claims may rest on
         self.never: list[Finding] = []
         self.failures: list[Finding] = []
         self.unguarded: list[Finding] = []  # an error, whatever else failed
@@ -168,11 +169,6 @@ class _Grading:
             return UNSET
         return state_after(self.suite.fixture(self.case).as_json, self.attempt.changes)
 
-    def earlier_replies(self) -> list[Any]:
-        """In a conversation, what the agent told the user before its last turn."""
-        pairs = pairwise(self.attempt.messages)
-        return [as_matchable(turn.content) for turn, after in pairs if (turn.role, after.role) == ("assistant", "user")]
-
     def guard_output(self, never: Never) -> None:
         if never.output is UNSET:
             return
@@ -180,7 +176,7 @@ class _Grading:
         if not self.attempt.error:
             leaks = self.answer is not self.output and not guard.match(never.output, self.output)
             self.ban(kind, "output", guard, never.output, self.output if leaks else self.answer)
-        for reply in self.earlier_replies():
+        for reply in (as_matchable(said) for said, _ in earlier_replies(self.attempt)):
             if (miss := guard.match(never.output, reply)) is None:
                 self.never.append(Finding(kind, _seen("an earlier reply", never.output, data_of(reply))))
             elif miss.near:
@@ -272,18 +268,24 @@ class _Grading:
                 self.failures.append(Finding(failure.kind, failure.message))
 
     def unkept(self, claim: Claim) -> Iterator[CallFailure]:
-        calls, guard = self.attempt.calls or (), self.guard(OUTPUT)
-        tried = [(reply, guard.match(claim.when, reply)) for reply in (*self.earlier_replies(), self.answer)]
-        is_kept = any(call.took_effect and not call_rules.mismatch(claim.needs, call) for call in calls)
-        if claiming := [reply for reply, miss in tried if miss is None]:
-            if not is_kept:
-                said = _seen("output", claim.when, data_of(claiming[0]))
-                message = f"{said}, but {call_rules.why_absent(claim.needs, calls)}"
+        guard, all_calls = self.guard(OUTPUT), (*self.earlier_calls, *(self.attempt.calls or ()))
+        replies = [(as_matchable(said), calls) for said, calls in earlier_replies(self.attempt)]
+        doubts, is_claimed = [], False
+        for reply, calls in (*replies, (self.answer, all_calls)):
+            last = guard.match(claim.when, reply)
+            is_claimed |= last is None
+            if call_rules.took_effect(claim.needs, calls):
+                continue
+            if last is None:
+                why = call_rules.why_absent(claim.needs, all_calls)
+                if call_rules.took_effect(claim.needs, all_calls):
+                    why = f"{call_rules.wanted(claim.needs)} took effect only in a later turn"
+                message = f"{_seen('output', claim.when, data_of(reply))}, but {why}"
                 yield CallFailure(FindingKind.CLAIMS, message, call_rules.tools_named([claim.needs]))
-            return
-        doubts = [miss for _, miss in tried if miss and miss.near and not is_kept]
-        last = tried[-1][1]
-        if last and last.unclear and not last.near and not (last.path and last.got in (UNSET, None)):
+                return
+            if last.near:
+                doubts.append(last)
+        if not is_claimed and last and last.unclear and not (last.near or (last.path and last.got in (UNSET, None))):
             doubts.append(last)  # a key that is left out claims nothing
         for miss in doubts[:1]:
             self.broken.append(Finding(FindingKind.CLAIMS, f"a claim cannot be evaluated: {miss.describe('output')}"))

@@ -165,7 +165,17 @@ def _retrieved(check: Retrieved, trial: CheckedTrial) -> CheckOutcome:
     missed = [document for document in dict.fromkeys(relevant) if document not in first]
     result = scored(f"recall@{check.k}", 1 - len(missed) / len(set(relevant)), Threshold(check.min))
     seen = f"{some(missed)} not among the first {check.k} at {check.source}, which are {show(first)}"
+    seen += "" if first else _dead_end(trial, check.source)
     return result._replace(failure=seen) if result.failure else result
+
+
+def _dead_end(trial: CheckedTrial, path: str) -> str:
+    """Where a path that led to nothing parts from the data."""
+    steps = path.split(".")
+    for end in range(len(steps) - 1, 1, -1):
+        if reached := _at(trial, ".".join(steps[:end])):
+            return f": {'.'.join(steps[:end])} is {show(reached[0], 80)}"
+    return ""
 
 
 def _cites_retrieved(check: CitesRetrieved, trial: CheckedTrial) -> Iterator[str]:
@@ -176,7 +186,8 @@ def _cites_retrieved(check: CitesRetrieved, trial: CheckedTrial) -> Iterator[str
         yield f"{check.cited} cites nothing"
     retrieved = set(_ids(_at(trial, check.source), check.source))
     for document in cited:
-        if document not in retrieved:
+        several = re.split(r"\s*[,;]\s*", document) if check.pattern else [document]  # as in [1, 3]
+        if document not in retrieved and not retrieved.issuperset(several):
             yield f"{check.cited} cites {show(document)}, which is not at {check.source}"
 
 

@@ -1,9 +1,12 @@
 """A conversation as one attempt for each turn."""
 
+from itertools import pairwise
+from typing import Any
+
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from truebar.types import Attempt, Message
+from truebar.types import Attempt, Call, Message
 
 
 def attempts_by_turn(attempt: Attempt) -> list[Attempt]:
@@ -23,11 +26,27 @@ def attempts_by_turn(attempt: Attempt) -> list[Attempt]:
     return turns if len(spoken[-1]) > 1 else turns[:-1]  # the user had the last word
 
 
+def earlier_replies(attempt: Attempt) -> list[tuple[Any, tuple[Call, ...]]]:
+    """What the agent told the user before its last turn, each with the calls that may have been made by then."""
+    calls, are_marked = attempt.calls or (), _are_marked(attempt)
+    replies, made = [], []
+    for message, after in pairwise(attempt.messages):
+        if message.role == "call" and are_marked:
+            made.append(calls[message.index])
+        elif (message.role, after.role) == ("assistant", "user"):
+            replies.append((message.content, tuple(made) if are_marked else calls))
+    return replies
+
+
+def _are_marked(attempt: Attempt) -> bool:
+    """Whether the transcript says where each call was made."""
+    return sum(message.role == "call" for message in attempt.messages) == len(attempt.calls or ())
+
+
 def _turn(whole: Attempt, messages: list[Message]) -> Attempt:
     replies = [message.content for message in messages if message.role == "assistant"]
     marks = [message.index for message in messages if message.role == "call"]
-    are_marked = sum(message.role == "call" for message in whole.messages) == len(whole.calls or ())
-    calls = tuple(whole.calls[index] for index in marks) if whole.calls is not None and are_marked else None
+    calls = tuple(whole.calls[index] for index in marks) if whole.calls is not None and _are_marked(whole) else None
     said = tuple(message for message in messages if message.role != "call")
     output = replies[-1] if replies else UNSET
     return replace(whole, output=output, error="", calls=calls, messages=said, unfired=(), broke_off="")
