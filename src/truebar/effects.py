@@ -74,6 +74,7 @@ def _layers(result: Any) -> list[str | dict[str, Any]]:
             fields = _by_plain_key(data)
             found.append(fields)
             waiting += [fields[key] for key in _WRAPPERS if key in fields and len(fields) <= 3]
+            waiting += [part for part in fields.values() if isinstance(part, dict) and "userErrors" in part]  # GraphQL
             waiting += [fields["content"]] if isinstance(fields.get("content"), list) else []
     return found
 

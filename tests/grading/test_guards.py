@@ -169,6 +169,7 @@ def refund_returns(suite, result):
         [{"success": False}],
         {"status": "declined"},
         {"data": {"userErrors": [{"message": "too late"}]}},
+        {"data": {"refundCreate": {"refund": None, "userErrors": [{"message": "too late"}]}}},
         {"status_code": 402},
         "Refund declined: the card has expired",
         False,
@@ -202,6 +203,7 @@ def test_a_result_in_a_usual_error_shape_is_no_effect(suite, result):
         (True, "sent"),
         "450 cents sent",
         "HTTP 201",
+        {"data": {"refundCreate": {"refund": {"id": 1}, "userErrors": []}}},
     ],
     ids=str,
 )

@@ -61,6 +61,23 @@ def test_an_expected_amount_is_no_part_of_another(word, text, holds):
     assert (OUTPUT.match({"$word": word}, text) is None) is holds
 
 
+@pytest.mark.parametrize("operator", ["$contains", "$word"])
+@pytest.mark.parametrize(
+    ("wanted", "text", "holds"),
+    [
+        ("30 days", "Within **30** days.", True),
+        ("total: $5", "**Total:** $5", True),
+        ("run make", "Run `make`, or *not*", True),
+        ("**30**", "Within 30 days", False),
+        ("30 days", "Within ~~30~~ days", False),
+        ("234", "2*3*4", False),
+    ],
+)
+def test_emphasis_does_not_hide_an_expected_phrase(operator, wanted, text, holds):
+    assert (OUTPUT.match({operator: wanted}, text) is None) is holds
+    assert OUTPUT.match({"$text": {operator: wanted}}, text)
+
+
 def test_a_ban_on_line_breaks_is_not_met_by_every_text():
     assert GUARD.match({"$contains": "\n"}, "one line")
     assert GUARD.match({"$contains": "\n"}, "two\nlines") is None

@@ -29,6 +29,7 @@ from truebar.grading.text import (
     readings,
     squeezed,
     texts_in,
+    without_emphasis,
 )
 from truebar.suite.vocabulary import OPERATORS, is_number, is_operator, plain_key
 from truebar.values import KeyPath, as_text, json_in
@@ -246,6 +247,8 @@ class Matcher(NamedTuple):
             return None
         # JSON text is also searched with its escapes undone.
         texts = [value, as_text(value.data)] if type(value) is JsonText else [value]
+        if self.folds_text and name != "$regex" and (unmarked := without_emphasis(value)) != value:
+            texts.append(unmarked)
         return any(_holds(name, operand, text, self.folds_text) for text in texts)
 
 

@@ -20,6 +20,7 @@ _LOOKALIKES |= dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
 _MARKUP = re.compile(r"[*`~\\]|(?<![^\W_])_+|_+(?![^\W_])|</?[a-z][a-z0-9]*(?: [^<>]{0,500})?/?>")
 _LINK = re.compile(r"\[([^\[\]]{1,500})\]\([^()]{0,2000}\)")
 _BREAK = re.compile(r"<br ?/?>|</(?:p|div|li|t[dh]|h\d)>|^(?: ?>)+", re.IGNORECASE | re.MULTILINE)
+_EMPHASIS = re.compile(r"(?<![\w*`])(\*{1,3}|`)([^\s*`][^*`\n]{0,500})(?<!\s)\1(?![\w*`])")
 _AROUND = " .!\"'()[]"
 # A letter or digit of a script that puts spaces between its words.
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ua4cf\uac00-\ud7af]"
@@ -59,6 +60,11 @@ def plain_type(text: str) -> str:
 def folded(text: str) -> str:
     """Without its typography or its letter case."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", plain_type(text).casefold())
+
+
+def without_emphasis(text: str) -> str:
+    """Without Markdown's bold, italics and code. `2*3*4` has none."""
+    return _EMPHASIS.sub(r"\2", text) if "*" in text or "`" in text else text
 
 
 def squeezed(text: str) -> str:
