@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from truebar.reporting.results.curation import AuditResult as AuditResult
     from truebar.reporting.results.curation import IncidentResult as IncidentResult
     from truebar.reporting.results.curation import SampleResult as SampleResult
+    from truebar.reporting.results.ranking import RankResult as RankResult
+    from truebar.reporting.results.ranking import VariantsResult as VariantsResult
     from truebar.reporting.results.releases import SignResult as SignResult
     from truebar.reporting.results.releases import StatusResult as StatusResult
     from truebar.reporting.results.report import Interrupted as Interrupted
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
     from truebar.workflows.bridge import bridge as bridge
     from truebar.workflows.calibrate import calibrate as calibrate
     from truebar.workflows.compare import compare as compare
+    from truebar.workflows.compare import rank as rank
     from truebar.workflows.convert import convert as convert
     from truebar.workflows.export import export as export
     from truebar.workflows.import_run import import_run as import_run
@@ -75,6 +78,7 @@ if TYPE_CHECKING:
     from truebar.workflows.settle import settle as settle
     from truebar.workflows.sign import sign as sign
     from truebar.workflows.sign import status as status
+    from truebar.workflows.variants import run_variants as run_variants
 
 _EXPORTS = {
     "errors": ["TruebarError"],
@@ -83,6 +87,7 @@ _EXPORTS = {
     "reporting.results.calibration": ["CalibrateResult", "LabelResult", "SettleResult"],
     "reporting.results.comparison": ["CompareResult"],
     "reporting.results.curation": ["AuditResult", "IncidentResult", "SampleResult"],
+    "reporting.results.ranking": ["RankResult", "VariantsResult"],
     "reporting.results.releases": ["SignResult", "StatusResult"],
     "reporting.results.report": ["Interrupted", "Report"],
     "reporting.results.runs": ["BaselineResult", "PruneResult", "PublishResult", "RunList", "Transcripts"],
@@ -100,7 +105,7 @@ _EXPORTS = {
     "workflows.prune": ["prune"],
     "workflows.bridge": ["bridge"],
     "workflows.calibrate": ["calibrate"],
-    "workflows.compare": ["compare"],
+    "workflows.compare": ["compare", "rank"],
     "workflows.convert": ["convert"],
     "workflows.import_run": ["import_run"],
     "workflows.incident": ["incident"],
@@ -113,6 +118,7 @@ _EXPORTS = {
     "workflows.sample": ["sample"],
     "workflows.settle": ["settle"],
     "workflows.sign": ["sign", "status"],
+    "workflows.variants": ["run_variants"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -54,11 +54,11 @@ def test_accuracy_up_and_recall_on_urgent_down_is_blocked_with_the_class_named(s
     report = suite.run(agent=relaxed)
     assert (report.verdict, codes(report)) == ("block", ["worse_than_baseline"])
     assert report["baseline"]["change"] == pytest.approx(0.14)
-    assert "recall on expected=urgent fell from 100% to 70%" in report["reasons"][0]["message"]
+    assert "the pass rate of the slice expected=urgent fell from 100% to 70%" in report["reasons"][0]["message"]
     done = suite.cli("compare", "--json")
     assert (done.code, done.data["change"], len(done.data["fixed"])) == (0, pytest.approx(0.14), 8)
     assert done.data["labels"]["expected=urgent"] == {"recall": {"a": 1, "b": 0.7}, "precision": {"a": 0.5, "b": 1}}
-    assert done.data["summary"].startswith("B is better overall, but recall on expected=urgent fell")
+    assert done.data["summary"].startswith("B is better overall, but the pass rate of the slice expected=urgent fell")
 
 
 def test_one_broken_case_blocks_on_a_fresh_clone(suite):

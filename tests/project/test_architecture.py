@@ -21,6 +21,7 @@ HEAVY = {
     "truebar.runner.differences",
     "truebar.runner.cluster",
     "truebar.reporting.html",
+    "truebar.reporting.ranking_page",
     "truebar.workflows.evidence",
     "truebar.labelling.server",
     "truebar.llm.providers",

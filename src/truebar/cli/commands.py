@@ -42,7 +42,12 @@ def _ignore_option(*names: str, **settings: Any) -> None:
 
 
 def _run_argument(option: Any) -> None:
-    option("run", metavar="RUN", nargs="?", help="a run's id, or its start or end (default: the latest)")
+    option(
+        "run",
+        metavar="RUN",
+        nargs="?",
+        help="a run's name, or its id or the start or end of that (default: the latest)",
+    )
 
 
 def _review_options(option: Any, what: str) -> None:
@@ -66,9 +71,13 @@ def _with_files(command: Any, name: str, does: str, function: str | Callable[...
         if name == "report" and (options["every"] or options["case"]):
             raise truebar.TruebarError("--list and --case only print. Write the files with a plain `truebar report`.")
         publishing.withdraw(filter(None, files.values()))
+        if junit and options.get("variants"):
+            raise truebar.TruebarError("JUnit is of one run. Write it with `truebar report NAME --junit FILE`.")
         try:
             report = make(**options)
         except truebar.Interrupted as interruption:
+            if options.get("variants"):  # one variant's report must not stand in for the table
+                raise
             report = interruption.report
         if any(files.values()):
             publishing.publish(report, **files).screen().print(sys.stderr)
@@ -107,8 +116,11 @@ def _first_steps(command: Any) -> None:
 
 
 def _verdicts(command: Any) -> None:
-    option = _with_files(command, "run", "run the agent, grade each trial, and decide", "run")
+    option = _with_files(command, "run", "run the agent, grade each trial, and decide", _run)
     option("--agent", help="file.py:function, or a model such as openai:NAME, in place of the suite's")
+    option("--name", metavar="TEXT", default="", help="a name that can stand for the run's id")
+    option("--variants", action="store_true", help="make a run of each of the suite's variants, and one table")
+    option("--variant", metavar="NAME", default="", help="run one of the suite's variants")
     option("--trials", metavar="N", type=int, help="trials a case; fewer than the suite's cannot ship")
     option("--only", metavar="CASES", action="extend", nargs="+", help="case ids, globs or key=value; cannot ship")
     option("--quick", action="store_true", help="replay unchanged model calls, and stop once the verdict is forecast")
@@ -159,9 +171,10 @@ def _changes(command: Any) -> None:
     option("--from-ref", metavar="REF", default="", help="run that commit's agent on the cases that the baseline lacks")
     _review_options(option, "a worse baseline")
 
-    option = command("compare", "show what changed from one run to another")
-    option("a", metavar="A", nargs="?", default="baseline", help="a run (default: the baseline)")
-    option("b", metavar="B", nargs="?", default="latest", help="a run (default: the latest)")
+    option = command("compare", "show what changed from one run to another, or rank three or more", _compare)
+    option("runs", metavar="RUN", nargs="*", help="names or ids (default: the baseline, and then the latest)")
+    option("--html", metavar="FILE", help="write the table of the runs, and a plot of quality against cost")
+    option("--markdown", metavar="FILE", help="write the table of the runs as Markdown")
     option("--pairwise", action="store_true", help="also have the judge pick between the replies, in both orders")
     option("--pairs", metavar="N", type=int, default=1, help="trials a case to judge with --pairwise (default: 1)")
 
@@ -230,6 +243,29 @@ def _releases(command: Any) -> None:
     option("--reject", metavar="REASON", default="", help="record that the run is not released")
 
     command("status", "say whether the last sign-off still describes what is on disk")
+
+
+def _run(variants: bool, agent: str | None, name: str, variant: str, resume: bool | str, **options: Any) -> Any:
+    if not variants:
+        return truebar.run(agent=agent, name=name, variant=variant, resume=resume, **options)
+    if agent or name or variant or isinstance(resume, str):
+        raise truebar.TruebarError(
+            "--variants takes each run's agent and name from the suite. "
+            "Leave out --agent, --name, --variant and the run after --resume."
+        )
+    return truebar.run_variants(resume=resume, **options)
+
+
+def _compare(runs: list[str], html: str | None, markdown: str | None, **options: Any) -> Any:
+    if not (html or markdown):
+        return truebar.compare(*runs, **options)
+    from truebar.workflows import publish as publishing
+
+    publishing.withdraw(filter(None, (html, markdown)))
+    result = truebar.compare(*runs, **options)
+    table = result if len(runs) > 2 else truebar.rank(result.a, result.b, suite=options["suite"])
+    publishing.publish(table, html=html, markdown=markdown).screen().print(sys.stderr)
+    return result
 
 
 def _calibrate(file: str | None, suite: str, columns: list[str], relabelled: bool) -> Any:

@@ -21,7 +21,18 @@ def main() -> NoReturn:
     # Imports and a large suite make many long-lived objects, which the default setting would keep rescanning.
     gc.set_threshold(200_000, 20, 50)
     words = sys.argv[1:] or ["--help"]
-    options = vars(parser(only=words[0]).parse_args(words))
+    carry_out(vars(parser(only=words[0]).parse_args(words)))
+
+
+def run_variant(suite: str, options: dict[str, Any]) -> NoReturn:
+    """The start of a variant's own process."""
+    from truebar.workflows.run import run_here
+    from truebar.workflows.variant_process import RunOptions
+
+    carry_out({"json": True, "call": run_here, "suite": suite, "options": RunOptions(**options)})
+
+
+def carry_out(options: dict[str, Any]) -> NoReturn:
     leave = os._exit
     out = _claim_stdout()
     code = _execute(options, out)

@@ -200,7 +200,8 @@ def _floors(missed: list[Floor], overall: Floor) -> Iterator[Reason]:
         at_best = AT_BEST if any(one.errored or one.missing for one in floor.cases) else ""
         rate = floor.measure(floor.cases, (FAILED,))
         digits = 1 if percent(rate) != percent(floor.limit) else 3
-        lines.append(f"{floor.name} is {percent(rate, digits)}, under its floor of {percent(floor.limit)}{at_best}.")
+        figure = f"would be {percent(rate, digits)} at best" if at_best else f"is {percent(rate, digits)}"
+        lines.append(f"{floor.name} {figure}, under its floor of {percent(floor.limit)}{at_best}.")
         failing |= {one.case.id: one for one in floor.cases if one.failed}
     if missed:
         worst = sorted(failing.values(), key=lambda one: -one.failed)
@@ -220,7 +221,9 @@ def _errors(tally: Tally, at_risk: bool, run_context: RunContext) -> Iterator[Re
     causes = Counter(error for one in errored if one.problems for error in one.problems.errors.values())
     cause, times = causes.most_common(1)[0]
     stake = "some on a critical or regression case" if guarded else "enough to change the verdict"
-    seen = f"{count(causes.total(), 'trial')} errored, {stake}. {count(times, 'time')}: {cause.rstrip('.')}."
+    apart = sum(one.errored for one in errored if one.case.regression)
+    split = f" ({causes.total() - apart:,} in the pass rate, {apart:,} on regression cases)" if apart else ""
+    seen = f"{count(causes.total(), 'trial')} errored{split}, {stake}. {count(times, 'time')}: {cause.rstrip('.')}."
     step = "After an outage, use `truebar run --resume`; after a fix of the agent, run again."
     if not any(one.is_open(number) for one in errored if one.problems for number in one.problems.errors):
         step = "These are the agent's own errors, so they stay. Fix it, and run again."

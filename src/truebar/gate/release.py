@@ -88,6 +88,9 @@ def _not_cleared(candidate: Candidate) -> Iterator[str]:
 def _another_agent(candidate: Candidate) -> Iterator[str]:
     if not candidate.evaluation.run_context.agent.sight and not candidate.evaluation.run_context.agent.imported:
         yield "It was made before Truebar kept the files and variables that an agent reads. Run the suite again."
+    elif candidate.agent_changes and (variant := candidate.evaluation.run.variant):
+        seen = f"It is of the variant `{variant}`, and the suite's agent differs: {some(candidate.agent_changes, 5)}"
+        yield f"{seen}. Make the variant the suite's own agent, and run again."
     elif changed := candidate.agent_changes:
         yield f"The agent on disk is not the one that ran: {some(changed, 5)}. Run the suite again. {WATCH_HINT}"
 

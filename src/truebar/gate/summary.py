@@ -5,6 +5,7 @@ from collections.abc import Callable
 from math import prod
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from truebar.gate.tally import ERRORED, MISSING, PASSED, CaseTally, Tally
 from truebar.stats import repeats
@@ -28,12 +29,17 @@ class Slice(Struct):
     rate: Estimate | None
 
 
-class Steps(Struct):
-    """Each step's rate, their product, and the measured rate of the whole task on the same cases."""
+class Steps(Struct, omit_defaults=True):
+    """Each step's rate, their product, and the measured rate of the whole task, all on the same cases.
+
+    Where cases differ in their steps, it is of the `cases` with the most, and `others` has each other list of steps.
+    """
 
     rates: dict[str, float]
     product: float
     end_to_end: float
+    cases: int = 0
+    others: "tuple[Steps, ...]" = ()
 
 
 class Latency(Struct):
@@ -140,13 +146,20 @@ def confusion_of(cases: list[CaseTally]) -> dict[str, Counter[tuple[str, str]]]:
 
 
 def _steps(tally: Tally) -> Steps | None:
-    stepped = [one for one in tally.graded if one.case.steps and one.ran]
-    # An errored trial has shown none of its steps to be right.
-    trials: Counter[str] = Counter()
-    for one in stepped:
-        trials.update(dict.fromkeys(one.case.steps or (), one.ran))
-    rates = {name: tally.steps[name, True] / number for name, number in trials.items()}
-    return Steps(rates, prod(rates.values()), mean_rate(observed(stepped))) if rates else None
+    alike: dict[frozenset[str], list[CaseTally]] = {}
+    for one in tally.graded:
+        if one.case.steps and one.ran:
+            alike.setdefault(frozenset(one.case.steps), []).append(one)
+    found = []
+    for cases in alike.values():
+        # An errored trial has shown none of its steps to be right.
+        names = cases[0].case.steps or ()
+        rates = {name: mean_rate((tally.steps[one.case.id, name], one.ran) for one in cases) for name in names}
+        found.append(
+            Steps(rates, prod(rates.values()), mean_rate(observed(cases)), len(cases) if len(alike) > 1 else 0)
+        )
+    found.sort(key=lambda steps: (-len(steps.rates), -steps.cases))
+    return replace(found[0], others=tuple(found[1:])) if found else None
 
 
 def _latency(tally: Tally) -> Latency | None:

@@ -103,7 +103,7 @@ class Tally:
         self.tools: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
         self.scores: dict[str, dict[str, ScoreSum]] = {}  # by the check's name, and then by case
-        self.steps: Counter[tuple[str, bool]] = Counter()
+        self.steps: Counter[tuple[str, str]] = Counter()  # by case and step, the trials that got it right
         self.judged: Counter[bool] = Counter()  # the judge's verdicts on trials that passed every other check
         self.verdicts: Counter[tuple[str, bool]] = Counter()  # by criterion, and whether it passed
         self.usage: dict[tuple[str, str], Usage] = {}
@@ -165,7 +165,7 @@ class Tally:
         if grade.verdicts and mark != ERRORED and not one.case.regression:
             self.verdicts.update(grade.verdicts.items())
         if grade.steps and mark != ERRORED and not one.case.regression:
-            self.steps.update(grade.steps.items())
+            self.steps.update((case, name) for name, held in grade.steps.items() if held)
         if grade.scores and mark != ERRORED and not one.case.regression:
             for name, score in grade.scores.items():
                 by_case = self.scores.setdefault(name, {})

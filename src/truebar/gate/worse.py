@@ -13,7 +13,6 @@ from truebar.gate.tally import AT_BEST, ERRORED, FAILED, CaseTally, Tally
 from truebar.stats import paired
 from truebar.stats.intervals import Count, Estimate
 from truebar.stats.paired import Pair
-from truebar.suite.slices import LABEL
 from truebar.types import Baseline, Reason, ReasonCode
 from truebar.wording import count, percent, some
 
@@ -34,9 +33,7 @@ class Drop(Struct):
 
     @property
     def brief(self) -> str:
-        what = "the pass rate" if self.level == "set" else f"the {self.level} {self.name}"
-        if self.level == "slice" and self.name.partition("=")[0].partition(".")[0] == LABEL:
-            what = f"recall on {self.name}"
+        what = "the pass rate" if self.level == "set" else f"the pass rate of the {self.level} {self.name}"
         return f"{what} fell from {percent(self.before)} to {percent(self.after)}"
 
     def __str__(self) -> str:
@@ -44,7 +41,12 @@ class Drop(Struct):
 
 
 def p_text(p: float) -> str:
-    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+    """How often an unchanged agent would show so large a change."""
+    if p < 0.0001:
+        return "chance alone does that less than once in 10,000 runs"
+    if p < 0.15:
+        return f"chance alone does that about once in {float(f'{1 / p:.2g}'):,.0f} runs"
+    return f"chance alone does that in {'most' if p > 0.5 else f'about {p * 10:.0f} of 10'} runs"
 
 
 def supposing(cases: list[CaseTally], before: Mapping[str, Count], against: tuple[int, ...]) -> dict[str, Pair]:

@@ -20,10 +20,10 @@ from truebar.identity.variables import dotenvs_in, is_dotenv
 from truebar.identity.workspace import Workspace
 from truebar.identity.worktree import walk
 from truebar.types import AgentSettings, AgentSpec, AgentVersion
-from truebar.values import as_data, digest
+from truebar.values import as_data, digest, storable
 
 _MOST_FILES_NAMED = 500
-_ON_THIS_MACHINE = re.compile(r"//(localhost|127\.0\.0\.1|\[::1\])")
+ON_THIS_MACHINE = re.compile(r"//(localhost|127\.0\.0\.1|\[::1\])")
 
 
 class AgentOnDisk:
@@ -35,13 +35,14 @@ class AgentOnDisk:
         self.workspace, self.name, self.settings = workspace, name, settings
         self.sources, self.is_opaque = list(sources), is_opaque
         self.runs_here = False
+        self.varied: list[str] = []  # the variables that a variant has set
 
     @classmethod
     def of(cls, workspace: Workspace, spec: AgentSpec, also: Iterable[Path] = ()) -> "AgentOnDisk":
         is_opaque = isinstance(spec, AgentSettings) and not spec.model
         sources = [*agent_sources(workspace.folder, spec), *also]
         agent = cls(workspace, *_name_and_settings(spec), sources, is_opaque=is_opaque)
-        agent.runs_here = not (isinstance(spec, AgentSettings) and spec.http and not _ON_THIS_MACHINE.search(spec.http))
+        agent.runs_here = not (isinstance(spec, AgentSettings) and spec.http and not ON_THIS_MACHINE.search(spec.http))
         return agent
 
     @cached_property
@@ -78,11 +79,21 @@ class AgentOnDisk:
     def version(self, seen: Iterable[str] = ()) -> AgentVersion:
         """With the dependencies that a run has `seen`."""
         files = self.workspace.hashes(self._names(seen, self.is_opaque))
-        if not self.is_opaque:
-            return AgentVersion(self.name, self._fingerprint(files), self.settings, files, sight="inside")
-        files = self._around({}) | files
-        version = AgentVersion(self.name, self._fingerprint(files), self.settings, files, sight="outside")
-        return replace(version, untracked=self._untracked)
+        if self.is_opaque:
+            files = self._around({}) | files
+        env = self._exact_values(f"${variable}" for variable in self.varied)
+        version = AgentVersion(self.name, self._fingerprint(files | env), self.settings, files, sight="inside", env=env)
+        return replace(version, sight="outside", untracked=self._untracked) if self.is_opaque else version
+
+    def _exact_values(self, names: Iterable[str]) -> dict[str, str]:
+        """Two variants may differ by no more than a port."""
+        values = {name: self.workspace.environment.get(name[1:]) for name in names}
+        return {name: "" if value is None else digest(storable(value))[:12] for name, value in values.items()}
+
+    def varied_since(self, old: AgentVersion) -> set[str]:
+        """The variables that a variant set, in either, and that the other does not have so."""
+        now = self._exact_values([*old.env, *(f"${variable}" for variable in self.varied)])
+        return {name for name, value in now.items() if value != old.env.get(name)}
 
     def _names(self, seen: Iterable[str], is_opaque: bool) -> list[str]:
         return [*self._known_beforehand, *seen, *(self._unseen_variables if is_opaque else ())]
@@ -99,7 +110,7 @@ class AgentOnDisk:
         """What the old version depended on and is no longer so."""
         if old.settings != self.settings:
             return ["its settings" if old.name == self.name else f"{old.name} → {self.name}"]
-        changed = self.changed_names(old)
+        changed = sorted({*self.changed_names(old), *self.varied_since(old)})
         unset = self.workspace.unset(self._names(old.files, old.sight == "outside")) if changed else ()
         return [name + NOT_SET if name in unset else name for name in changed]
 

@@ -79,32 +79,38 @@ def junit(evaluation: Evaluation) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{MARKER}\n{tostring(root, encoding="unicode")}\n'
 
 
-def _text(text: str) -> str:
+def markdown_text(text: str) -> str:
     """Text that Markdown cannot read as markup, a link, an image or a mention."""
     escaped = re.sub(r"[\\`*\[\]|~$!]|(?<!\w)_|_(?!\w)", r"\\\g<0>", visible(clip(text, 600)))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"@(?=\w)|#(?=\d)|:(?=//)|\bwww(?=\.)", "\\g<0>\u200b", escaped)
 
 
+def markdown_table(rows: list[list[str]]) -> list[str]:
+    """The first row is the heading."""
+    heading, *body = (f"| {' | '.join(map(markdown_text, row))} |" for row in rows)
+    return [heading, "|---" * len(rows[0]) + "|", *body]
+
+
 def _markdown_lines(evaluation: Evaluation) -> Iterator[str]:
     yield MARKER
-    yield f"## {_ICONS[evaluation.verdict]} {evaluation.verdict.upper()}: {_text(evaluation.run.suite)}\n"
+    yield f"## {_ICONS[evaluation.verdict]} {evaluation.verdict.upper()}: {markdown_text(evaluation.run.suite)}\n"
     yield f"**{plain_words.HEADLINES[evaluation.verdict]}** {plain_words.meaning(evaluation)}\n"
     for reason in evaluation.reasons:
-        yield f"- **{reason.wording.title}.** {_text(reason.seen)} {_text(reason.next_step)}"
+        yield f"- **{reason.wording.title}.** {markdown_text(reason.seen)} {markdown_text(reason.next_step)}"
         if reason.lines:  # indented, so that no backtick in it can end the block
             yield "\n" + textwrap.indent(visible(reason.lines, keep="\n"), " " * 6) + "\n"
     for index, difference in enumerate(evaluation.tally.replay.differences()[:_MOST_DIFFERENCES]):
         yield "" if index else "\n**The change, as the model saw it**\n"
-        yield f"- {_text(heading_of(difference))}"
+        yield f"- {markdown_text(heading_of(difference))}"
         if difference.lines:  # each starts with a sign, so none can end the block
             yield "\n".join(["", "  ```diff", *(f"  {visible(line)}" for line in difference.lines), "  ```"])
     yield f"\n| {sentences.size(evaluation)} | |\n|---|---|"
     for label, texts in number_rows(evaluation).items():
         for index, text in enumerate(at_most(texts, _MOST_LISTED)):
-            yield f"| {'' if index else label} | {_text(text)} |"
+            yield f"| {'' if index else label} | {markdown_text(text)} |"
     run = evaluation.run
-    yield f"\nRun {run.id} of {_text(run.agent)}, on {sentences.set_name(run)} of the set.\n"
+    yield f"\nRun {markdown_text(run.title)} of {markdown_text(run.agent)}, on {sentences.set_name(run)} of the set.\n"
 
 
 def markdown(evaluation: Evaluation) -> str:

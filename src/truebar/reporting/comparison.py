@@ -47,18 +47,21 @@ def comparison_rows(found: Comparison) -> dict[str, list[str]]:
         return f"{case} {x}/{kx} → {y}/{ky}"
 
     change = found.change
+    by_chance = f"; {p_text(found.p_worse if change.value < 0 else found.p_better)}" if change.value else ""
     moved = sorted((s.after - s.before, name) for name, s in found.slices.items() if s.after != s.before)
     labels = sorted((label.recall[1] - label.recall[0], name) for name, label in found.labels.items())
     return {
         "Change": [
             f"{_arrow(found.before, found.after)}: {points(change.value)} points ({points(change.low)} to "
-            f"{points(change.high)}) on {count(len(found.pairs), 'case')}; {p_text(found.p_worse)} that it is worse"
+            f"{points(change.high)}) on {count(len(found.pairs), 'case')}{by_chance}"
         ],
         "Resolution": [f"a drop under {found.smallest_drop * 100:.1f} points could well have been missed"],
         "Worse": [str(drop) for drop in found.drops],
         "Broken": [case_line(case) for case in found.broken],
         "Fixed": [case_line(case) for case in found.fixed],
-        "Slices": [f"{name} {_arrow(found.slices[name].before, found.slices[name].after)}" for _, name in moved],
+        "Slices": [
+            f"{name}: pass rate {_arrow(found.slices[name].before, found.slices[name].after)}" for _, name in moved
+        ],
         "Labels": [
             f"{name}: recall {_arrow(*found.labels[name].recall)}, precision {_arrow(*found.labels[name].precision)}"
             for _, name in labels

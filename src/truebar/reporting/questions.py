@@ -43,9 +43,10 @@ def _target(evaluation: Evaluation) -> Question:
     other = trials.failed - sum(min(one.never_ship, one.failed) for one in tally.graded)
     floor = evaluation.plan.gate.min_pass_rate
     tolerable = f"other failures, in up to {percent(1 - floor)} of trials" if floor < 1 else "no failure at all"
+    errors = f", and {trials.errored:,} more errored" if trials.errored else ""
     details = [
         ("Never ship", some((f"{ban} ({plain_words.which(cases)})" for ban, cases in bans.items()), 2, "; ")),
-        ("Tolerable", f"{tolerable}; there were {other:,} in {count(trials.ran, 'trial')}"),
+        ("Tolerable", f"{tolerable}; there were {other:,} in {count(trials.ran, 'trial')}{errors}"),
         ("Expected → given", some(sentences.directions(evaluation))),
         ("What zero means", sentences.what_zero_means(evaluation)),
         ("Past incidents", sentences.regressions(evaluation)),
@@ -190,7 +191,8 @@ def _end_to_end(evaluation: Evaluation) -> Question:
     question.state = "bad" if codes & {ReasonCode.FLOOR, ReasonCode.WORSE_THAN_BASELINE} else "good"
     if question.state == "good" and codes & {ReasonCode.INCOMPLETE, ReasonCode.ERRORS, ReasonCode.JUDGE_UNPROVEN}:
         question.state = "warning"
-    question.answer = f"{percent(rate.value)} on this set" + (f"; {p}." if (p := sentences.passes(evaluation)) else ".")
+    measured = f"{percent(rate.value)} on this set{sentences.counting_errors(evaluation)}"
+    question.answer = measured + (f"; {p}." if (p := sentences.passes(evaluation)) else ".")
     claims = sum(any(expect.claims for expect in one.case.expect) for one in evaluation.tally.graded)
     acts = sum(
         one.case.about_calls or any(e.state is not UNSET for e in one.case.expect) for one in evaluation.tally.graded
@@ -246,6 +248,7 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     if signed:
         changes = since(signed.agent, signed.models, signed.set_fingerprint)
         details[3] = details[3][0], f"{signed.by}, {signed.at[:10]}; {changes}"
+    details += [("Name", run.name), ("Variant", run.variant and f"{run.variant}, in place of the suite's own agent")]
     details.append(("Not compared", some(evaluation.not_compared)))
     details += [("Lowered", _lowered(one)) for one in evidence.baselines if one.review][-1:]
     details.append(("Made by", ", ".join(filter(None, (run.by, run.branch, run.commit[:7])))))

@@ -3,7 +3,7 @@
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
-from truebar.gate.summary import Slice, is_flaky, money_saved, observed, split_of
+from truebar.gate.summary import Slice, Steps, is_flaky, money_saved, observed, split_of
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
 from truebar.types import CLEAN_TRIALS, NoticeKind, Run
@@ -36,7 +36,16 @@ def pass_rate(evaluation: Evaluation) -> str:
     if trials.ran < trials.planned:
         parts.append(f"{trials.planned:,} planned")
     close = ", too close to call" if rate.low < floor < rate.high else ""
-    return f"{interval(rate)}, {', '.join(parts)}; floor {percent(floor)}{close}"
+    counted = "; errors count as failures" if trials.errored else ""
+    if apart := sum(one.errored for one in evaluation.tally.regressions):
+        counted += f"; leaves out regression cases, with their {count(apart, 'error')}"
+    return f"{interval(rate)}, {', '.join(parts)}; floor {percent(floor)}{close}{counted}"
+
+
+def counting_errors(evaluation: Evaluation) -> str:
+    """To follow a rate that errors have lowered."""
+    errored = evaluation.summary.trials.errored
+    return f", with {count(errored, 'errored trial')} counted as failed" if errored else ""
 
 
 def passes(evaluation: Evaluation) -> str:
@@ -97,9 +106,14 @@ def weakest_slices(evaluation: Evaluation) -> list[tuple[str, Slice, Estimate]]:
 def steps(evaluation: Evaluation) -> str:
     if not (found := evaluation.summary.steps):
         return ""
+    return some(map(_chain, (found, *found.others)), 3, ". ")
+
+
+def _chain(found: Steps) -> str:
     each = " × ".join(f"{name} {percent(rate)}" for name, rate in found.rates.items())
     product = f" = {percent(found.product)}" if len(found.rates) > 1 else ""
-    return f"{each}{product}; whole task {percent(found.end_to_end)} on those cases"
+    cases = f"the same {count(found.cases, 'case')}" if found.cases else "the same cases"
+    return f"{each}{product}; whole task {percent(found.end_to_end)} on {cases}"
 
 
 def scores(found: dict[str, Score], other: str = "the baseline") -> list[str]:
@@ -155,7 +169,8 @@ def against_baseline(evaluation: Evaluation) -> str:
     regraded = " (regraded)" if baseline and baseline.graded_as else ""
     return (
         f"{points(change.value)} points ({points(change.low)} to {points(change.high)}) from its "
-        f"{percent(found.before)}{regraded}; a drop under {found.smallest_drop * 100:.1f} could be missed"
+        f"{percent(found.before)}{regraded}{counting_errors(evaluation)}; "
+        f"a drop under {found.smallest_drop * 100:.1f} could be missed"
     )
 
 

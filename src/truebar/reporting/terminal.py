@@ -23,7 +23,7 @@ def report_screen(evaluation: Evaluation, folder: Path) -> Screen:
         (evaluation.verdict.upper(), VERDICT_STYLES[evaluation.verdict]),
         (f"  {evaluation.run.suite}", "bold"),
         f" · {sentences.size(evaluation)} · ",
-        (f"run {evaluation.run.id}", "dim"),
+        (f"run {evaluation.run.title}", "dim"),
     )
     screen.gap()
     _reasons(evaluation, folder, screen)

@@ -24,7 +24,7 @@ from truebar.identity.sources import source_of
 from truebar.runner.worker import RunPlugin, RunSpec, WorkerReply, attempt_here
 from truebar.suite.fixtures import NO_FIXTURE
 from truebar.trial.recorder import Recorder
-from truebar.types import Attempt, Blame, Case
+from truebar.types import AgentSettings, Attempt, Blame, Case
 from truebar.usercode.guard import post_notice
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.threads import in_thread
@@ -35,7 +35,7 @@ _WITHOUT_WORKERS_SECONDS = 60
 
 
 @contextmanager
-def on_cluster(suite: LoadedSuite, agent: str | None, address: str) -> Iterator["ClusterExecutor"]:
+def on_cluster(suite: LoadedSuite, agent: str | AgentSettings | None, address: str) -> Iterator["ClusterExecutor"]:
     with ExitStack() as stack:
         spec = _run_spec(suite, agent, packed=address != "local")
         target = stack.enter_context(_local(suite.config.concurrency)) if address == "local" else address
@@ -69,7 +69,7 @@ def _local(concurrency: int) -> Any:
         )
 
 
-def _run_spec(suite: LoadedSuite, agent: str | None, packed: bool) -> RunSpec:
+def _run_spec(suite: LoadedSuite, agent: str | AgentSettings | None, packed: bool) -> RunSpec:
     key, sources = os.urandom(8).hex(), agent_sources(suite.folder, suite.agent_spec(agent))
     if not packed:
         return RunSpec(key, __version__, str(suite.path), "", [], agent, None)

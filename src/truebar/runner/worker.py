@@ -21,7 +21,7 @@ from truebar.agents.guarded import guarded_suite
 from truebar.errors import TruebarError
 from truebar.runner.engine import Engine
 from truebar.runner.schedule import Earlier, Job
-from truebar.types import Attempt, Forecast, Grade, Notice, Offer, Stored, Trial, Verbatim
+from truebar.types import AgentSettings, Attempt, Forecast, Grade, Notice, Offer, Stored, Trial, Verbatim
 from truebar.usercode.process import in_folder
 from truebar.usercode.sightings import Reader
 
@@ -34,7 +34,7 @@ class RunSpec(NamedTuple):
     suite: str
     cwd: str
     import_roots: list[str]
-    agent: str | None
+    agent: str | AgentSettings | None
     archive: bytes | None
 
 

@@ -113,6 +113,14 @@ def expected_by_chance(cases: Iterable[Sequence[Pair]], p: float) -> float:
     return expected
 
 
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p, corrected by Holm's method for there being several."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for done, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = adjusted[index] = max(highest, min(p_values[index] * (len(p_values) - done), 1.0))
+    return adjusted
+
+
 def rates(pairs: Sequence[Pair]) -> tuple[float, float]:
     """The pass rate before and after."""
     return mean_rate(pair[:2] for pair in pairs), mean_rate(pair[2:] for pair in pairs)

@@ -24,6 +24,7 @@ from truebar.suite.schema import CaseSet, Config, Rubric
 from truebar.suite.slices import Where, slice_key
 from truebar.suite.turns import demands_of_turns
 from truebar.suite.validation import Written, case_mistakes, check_functions, misspelt_guards, validate_requirements
+from truebar.suite.variants import variant_mistakes
 from truebar.types import Criterion, StrPath
 from truebar.values import encode
 
@@ -233,6 +234,8 @@ class SuiteReader:
                     mistake = f"`{text}` is also under `{other}`. Keep one of them."
                 if mistake:
                     self.problems.add(self.document.where(key, index), mistake)
+        for keys, mistake in variant_mistakes(self.config, self.folder):
+            self.problems.add(self.document.where("variants", *keys), mistake)
         try:
             _ = self.suite.now
         except ValueError:

@@ -23,6 +23,7 @@ from truebar.types import (
     SimulatedUser,
     Stored,
     UserWritten,
+    Variant,
     Verbatim,
 )
 
@@ -144,6 +145,7 @@ class Config(UserWritten):
     retries: Annotated[int, Meta(ge=0, le=10)] = 2
     model_updates: str = ""
     replay_days: Annotated[int, Meta(ge=0)] = 30
+    variants: dict[str, Variant] = {}
 
     @property
     def entries(self) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
 from truebar.types.releases import AuditRecord, BridgeRecord, ProductionMix, Question, SignOff
 from truebar.types.replay import Departure, Difference, Offer, Pairing, Reply
 from truebar.types.runs import Baseline, Decision, Forecast, Outcome, Plan, Review, Run, RunContext, Scores
-from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price
+from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price, Variant
 from truebar.types.tools import TOOLS_ATTRIBUTE, Tool, ToolCall
 from truebar.types.traffic import Exchange, ModelMessage, ToolRequest, ToolSpec, Usage
 from truebar.types.trials import (
@@ -149,6 +149,7 @@ __all__ = [
     "Tuning",
     "Usage",
     "UserWritten",
+    "Variant",
     "Verbatim",
     "Verdict",
     "Wording",

@@ -13,6 +13,7 @@ class AgentVersion(Stored):
 
     `sight` is "inside" where Truebar saw what the agent opened, and "outside" where the tracked files stand for that.
     The files in `untracked` were there and did not count, so that adding them to git changes nothing.
+    `env` has the variables that a variant set. They count whether or not the agent was seen to read them.
     """
 
     name: str
@@ -22,6 +23,7 @@ class AgentVersion(Stored):
     imported: bool = False
     sight: Literal["", "inside", "outside"] = ""
     untracked: Dependencies = {}
+    env: Dependencies = {}
 
     def is_same_as(self, other: "AgentVersion") -> bool:
         if self.imported or other.imported:
@@ -37,4 +39,5 @@ class AgentVersion(Stored):
             changes.append("other trials")
         both_whole = old.sight == self.sight == "outside"
         names = old.files.keys() | self.files.keys() if both_whole else old.files.keys() & self.files.keys()
-        return changes + sorted(name for name in names if old.files.get(name, "") != self.files.get(name, ""))
+        changed = {name for name in names if old.files.get(name, "") != self.files.get(name, "")}
+        return changes + sorted(changed | {name for name, _ in old.env.items() ^ self.env.items()})

@@ -116,7 +116,7 @@ class Forecast(Stored):
 
 
 class Run(Stored):
-    """`chosen_agent` and `trials` are set where the call overrode the suite.
+    """`chosen_agent` and `trials` are set where the call overrode the suite. `variant` is the suite's that it ran.
 
     A regrade is `copied` once it holds every trial of its `parent`, and its `root` is the run that made the trials.
     `agent_at_end` is the fingerprint that an agent given as a function had when the run ended, since it may change
@@ -157,6 +157,12 @@ class Run(Stored):
     was_whole: bool = False  # whether the run that made the trials made all that the suite asked for
     replayed: bool = False  # whether any of its model calls was answered from an earlier run
     replied: dict[str, tuple[str, ...]] = {}  # by the model that a live request named, the ids that replied
+    name: str = ""
+    variant: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.id} ({self.name})" if self.name else self.id
 
     @property
     def origin(self) -> str:

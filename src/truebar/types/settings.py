@@ -56,5 +56,12 @@ class JudgeSettings(ModelSettings, kw_only=True):
     spot_check_days: Natural = 30
 
 
+class Variant(UserWritten):
+    """Another agent to try: the suite's with these variables set, or the one in `agent`, or both."""
+
+    env: dict[str, str | int | float | bool] = {}
+    agent: str | AgentSettings | None = None
+
+
 # What a suite or a call gives as the agent: `file.py:function`, settings, or the function itself.
 AgentSpec = str | AgentSettings | Callable[..., Any]

@@ -1,4 +1,6 @@
-"""`compare`: two runs side by side."""
+"""`compare`: two runs side by side, or more in one table."""
+
+from typing import overload
 
 from truebar.errors import TruebarError
 from truebar.gate.comparison import compare_tallies, pair_up
@@ -7,6 +9,7 @@ from truebar.judge.judging import Judge
 from truebar.judge.pairwise import PairwiseVerdict, compare_pair
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.comparison import CompareResult
+from truebar.reporting.results.ranking import RankResult
 from truebar.runner.gathering import gather
 from truebar.store.baselines import baselines_in_force, restore_baseline
 from truebar.store.runs import RunStore
@@ -14,24 +17,38 @@ from truebar.types import JudgeInput, Run, StrPath
 from truebar.workflows.baseline import baseline_run
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.session import open_session
-from truebar.workflows.stored_runs import stored_evaluation
+from truebar.workflows.stored_runs import evaluation_today, stored_evaluation
+
+
+@overload
+def compare(
+    a: str = ..., b: str = ..., *, suite: StrPath = ..., pairwise: bool = ..., pairs: int = ..., progress: bool = ...
+) -> CompareResult: ...
+
+
+@overload
+def compare(a: str, b: str, c: str, /, *more: str, suite: StrPath = ..., progress: bool = ...) -> RankResult: ...
 
 
 def compare(
     a: str = "baseline",
     b: str = "latest",
-    *,
+    *more: str,
     suite: StrPath = ".",
     pairwise: bool = False,
     pairs: int = 1,
     progress: bool = True,
-) -> CompareResult:
-    """What changed from run `a` to run `b`. Each is an id, "baseline" or "latest".
+) -> CompareResult | RankResult:
+    """What changed from run `a` to run `b`. Each is a name, an id, "baseline" or "latest". With `more`, `rank`.
 
     With `pairwise`, the suite's judge also picks between their replies, in both orders, on `pairs` trials a case.
     """
     if pairs < 1:
         raise TruebarError(f"--pairs must be at least 1, but it is {pairs}.")
+    if more and pairwise:
+        raise TruebarError(f"--pairwise is for two runs, and there are {2 + len(more)}. Name two.")
+    if more:
+        return rank(a, b, *more, suite=suite, progress=progress)
     with open_ledger(suite) as ledger:
         store = ledger.store
         old = stored_evaluation(store, _find(ledger, suite, a, other=b, progress=progress))
@@ -42,6 +59,21 @@ def compare(
         seen = {case for case in found.pairs if not new.tally.cases[case].case.holdout}
         verdicts = _pairwise_verdicts(store, suite, old, new, seen, pairs, progress) if pairwise else None
     return CompareResult.of(old, new, found, verdicts)
+
+
+def rank(*runs: str, suite: StrPath = ".", progress: bool = True) -> RankResult:
+    """One table of the runs, which says which is best and which cannot be told from it."""
+    if not runs:
+        raise TruebarError("Name the runs to rank. `truebar report --list` has them.")
+    other = next((name for name in reversed(runs) if name != "baseline"), "baseline")
+    with open_ledger(suite) as ledger:
+        found: dict[str, Evaluation] = {}
+        for name in runs:
+            run = _find(ledger, suite, name, other, progress)
+            if run.id in found:
+                raise TruebarError(f"`{name}` is run {run.title}, which is named twice. Leave one out.")
+            found[run.id] = evaluation_today(ledger, run, suite)
+        return RankResult.of(list(found.values()), ledger.store.suite_folder)
 
 
 def _find(ledger: Ledger, suite: StrPath, name: str, other: str, progress: bool) -> Run:

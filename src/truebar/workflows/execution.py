@@ -210,7 +210,8 @@ class Execution:
             run.set_version = run_context.set_version
         if self._agent:
             run.was_whole = (run.was_whole or not tally.marks[MISSING]) and not run.replayed
-        if not (run.noticed(NoticeKind.REFUSED) or run.noticed(NoticeKind.UNTRACKED)):
+        # A variant's clean trials say nothing of the agent that has to clear the failure.
+        if not (run.variant or run.noticed(NoticeKind.REFUSED) or run.noticed(NoticeKind.UNTRACKED)):
             run.cleared = tuple(dict.fromkeys([*run.cleared, *cleared_by(tally, run_context.to_clear)]))
         evaluation = Evaluation.of(run, run_context, tally)
         models, is_plain = tuple(models_of(tally, "agent")), evaluation.is_whole and tally.attempts == tally.planned

@@ -90,7 +90,10 @@ class Ledger:
         return sorted([*others, *local], key=lambda run: run.started) if others else local
 
     def find(self, name: str | None = None) -> Run:
-        """The run with this id, or with this start or end of one; by default the latest made here, if there is one."""
+        """The run with this id, the latest with this name, or the one whose id starts or ends so.
+
+        By default the latest made here, if there is one.
+        """
         if not isinstance(name, str | None):
             raise TruebarError(
                 f"A run is named by its id, such as `report.run.id`, and not by a {type(name).__name__}."
@@ -100,6 +103,8 @@ class Ledger:
         if name in (None, "latest") and (local := self.store.runs()):
             return local[-1]
         runs = self.runs()
+        if named := [run for run in runs if name and run.name == name]:
+            return self._here(named[-1])
         found = [run for run in runs if name and (run.id.startswith(name) or run.id.endswith(name))]
         if len(found) > 1:
             raise TruebarError(
@@ -112,7 +117,8 @@ class Ledger:
         if not runs:
             place = display_path(self.store.path.parent)
             raise TruebarError(f"There is no run in {place}/ yet. Start one with `truebar run`, or give --suite.")
-        raise TruebarError(f"There is no run `{name}`. {suggest(str(name), [run.id for run in reversed(runs)])}")
+        known = dict.fromkeys(word for run in reversed(runs) for word in (run.name, run.id) if word)
+        raise TruebarError(f"There is no run `{name}`. {suggest(str(name), list(known))}")
 
     def _here(self, run: Run) -> Run:
         if known := self.store.get(run.id):

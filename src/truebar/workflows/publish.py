@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from truebar.errors import TruebarError
 from truebar.files.text import display_path
 from truebar.files.writing import write_whole
 from truebar.reporting import ci
@@ -13,29 +15,48 @@ from truebar.store.runs import note_written
 from truebar.types import StrPath
 from truebar.workflows.ledger import open_ledger
 
+if TYPE_CHECKING:
+    from truebar.reporting.results.ranking import RankResult
+
 _STEP_SUMMARY_BYTES = 1024 * 1024
 
 
 def publish(
-    report: Report, *, html: StrPath | None = None, junit: StrPath | None = None, markdown: StrPath | None = None
+    report: "Report | RankResult",
+    *,
+    html: StrPath | None = None,
+    junit: StrPath | None = None,
+    markdown: StrPath | None = None,
 ) -> PublishResult:
-    """Write the report to each file that is named."""
-    evaluation = report.evaluation
+    """Write a run's report, or a table of runs, to each file that is named."""
     if junit:
-        write_whole(Path(junit), ci.junit(evaluation))
+        if not isinstance(report, Report):
+            raise TruebarError("JUnit is of one run. Publish the report of one.")
+        write_whole(Path(junit), ci.junit(report.evaluation))
     if markdown:
-        write_whole(Path(markdown), ci.markdown(evaluation))
+        write_whole(Path(markdown), _markdown(report))
     if html:
-        from truebar.reporting.html import html_page  # brings Jinja
-        from truebar.workflows.evidence import evidence_of  # brings numpy
-
-        with open_ledger(report.folder) as ledger:
-            run = ledger.find(evaluation.run.id)
-            page = html_page(evidence_of(ledger, evaluation), lambda cases: ledger.store.trials(run, cases))
-        write_whole(Path(html), page)
+        write_whole(Path(html), _page(report))
     files = [Path(file) for file in (html, junit, markdown) if file]
     note_written(report.folder, files)
     return PublishResult(files=list(map(display_path, files)))
+
+
+def _markdown(report: "Report | RankResult") -> str:
+    return ci.markdown(report.evaluation) if isinstance(report, Report) else report.markdown()
+
+
+def _page(report: "Report | RankResult") -> str:
+    if not isinstance(report, Report):
+        from truebar.reporting.ranking_page import ranking_page  # brings Jinja
+
+        return ranking_page(report)
+    from truebar.reporting.html import html_page  # brings Jinja
+    from truebar.workflows.evidence import evidence_of  # brings numpy
+
+    with open_ledger(report.folder) as ledger:
+        run = ledger.find(report.run.id)
+        return html_page(evidence_of(ledger, report.evaluation), lambda cases: ledger.store.trials(run, cases))
 
 
 def withdraw(files: Iterable[StrPath]) -> None:
@@ -48,9 +69,9 @@ def withdraw(files: Iterable[StrPath]) -> None:
                 path.unlink()
 
 
-def add_to_step_summary(report: Report) -> None:
+def add_to_step_summary(report: "Report | RankResult") -> None:
     """In GitHub Actions, show the report on the job's page."""
     if file := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(file, "ab") as summary:
             room = max(_STEP_SUMMARY_BYTES - summary.tell(), 0)
-            summary.write(f"\n{ci.markdown(report.evaluation)}".encode()[:room].decode(errors="ignore").encode())
+            summary.write(f"\n{_markdown(report)}".encode()[:room].decode(errors="ignore").encode())

@@ -18,8 +18,10 @@ from truebar.reporting.results.report import Report
 from truebar.runner.engine import Executor
 from truebar.runner.schedule import FixedSchedule, Job, Schedule, whole_passes
 from truebar.store.runs import RunStore
+from truebar.suite.reading import suite_file
 from truebar.suite.slices import slice_key
-from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Run, RunContext, StrPath
+from truebar.suite.variants import name_mistake, names_a_local_server, shaping_variables, variant_named
+from truebar.types import AgentSpec, AgentVersion, Attempt, Case, FindingKind, Run, RunContext, StrPath, Variant
 from truebar.wording import some
 from truebar.workflows.execution import Execution, begin_run, planned
 from truebar.workflows.ledger import Ledger, open_ledger
@@ -27,6 +29,7 @@ from truebar.workflows.regrading import grade_again, is_graded_as_today, is_whol
 from truebar.workflows.run_context import run_context_of
 from truebar.workflows.session import Session, open_session
 from truebar.workflows.stored_runs import stored_tally
+from truebar.workflows.variant_process import RunOptions, refuse_overridden, run_apart
 
 
 def run(
@@ -40,6 +43,8 @@ def run(
     resume: bool | str = False,
     max_cost: float | None = None,
     cluster: str | None = None,
+    name: str = "",
+    variant: str = "",
     progress: bool = True,
 ) -> Report:
     """Run the agent on the suite, grade each trial, and decide.
@@ -50,38 +55,63 @@ def run(
     `resume` runs what is missing or was lost to an outage in the
     latest run, or in the run that it names. `max_cost`, in US dollars, takes the place of the suite's.
     `cluster` is "local", or the address of a Dask scheduler.
+    `name` can stand for the run's id. `variant` is one of the suite's `variants`, which runs in a process of its own.
     """
     if trials is not None and not 1 <= trials <= limits.TRIALS_PER_CASE:
         raise TruebarError(f"--trials must be between 1 and {limits.TRIALS_PER_CASE:,}, but it is {trials}.")
     if max_cost is not None and not max_cost > 0:
         raise TruebarError(f"--max-cost must be more than 0, but it is {max_cost}.")
+    if name and (mistake := name_mistake(name)):
+        raise TruebarError(f"--name: {mistake}")
+    only = only if only is None or isinstance(only, str) else list(only)
+    options = RunOptions(trials, only, quick, replay, resume, max_cost, cluster, name, variant, progress)
+    if resume and suite_file(suite).exists():
+        with open_ledger(suite, create=True) as ledger:
+            earlier = ledger.find(None if resume is True else resume)
+        if variant and variant != earlier.variant:
+            raise TruebarError(f"Run {earlier.title} is not of the variant `{variant}`. Name its run after --resume.")
+        options.resume, options.variant = earlier.id, earlier.variant
+    if options.variant and agent is not None:
+        raise TruebarError(f"The variant `{options.variant}` says which agent runs. Leave out --agent.")
+    return run_apart(suite, options) if options.variant else run_here(suite, options, agent)
+
+
+def run_here(suite: StrPath, options: RunOptions, agent: AgentSpec | None = None) -> Report:
+    """In this process, which for a variant is one that was started with its variables."""
+    trials, quick, resume = options.trials, options.quick, options.resume
     with (
-        open_session(suite, progress) as session,
+        open_session(suite, options.progress) as session,
         open_ledger(session.suite, create=True) as ledger,
         ExitStack() as stack,
     ):
         config, store = session.suite.config, ledger.store
-        config.max_cost = max_cost or config.max_cost
-        chosen = select_cases(session.suite.cases, only)
+        config.max_cost = options.max_cost or config.max_cost
+        chosen = select_cases(session.suite.cases, options.only)
         most = trials if trials and trials < config.trials else None
         if quick and (resume or most or chosen is not None):
             raise TruebarError("--quick picks its own trials. Leave out --only, --resume and a smaller --trials.")
         earlier = ledger.find(None if resume is True else resume) if resume else None
+        variant = variant_named(config, options.variant) if options.variant else Variant()
         if not callable(agent):  # an object may be false, as one with an empty history is
-            agent = agent or (earlier and earlier.chosen_agent) or None
+            agent = agent or variant.agent or (earlier and earlier.chosen_agent) or None
         on_disk = session.suite.agent_on_disk(agent)
+        on_disk.varied = shaping_variables(variant, session.suite.workspace.environment)
         on_disk.is_opaque |= session.suite.modules.inherits_any(on_disk.code)
         version = _same_agent(earlier, on_disk, agent) if earlier else on_disk.version()
-        executor = _executor(session, agent, cluster, stack)
+        executor = _executor(session, agent, options.cluster, stack)
+        refuse_overridden(session.suite, options.variant)
         run_context = run_context_of(session, ledger, version, on_disk.is_still)
         if earlier:
             current = _up_to_date(session, ledger, earlier, run_context)
         else:
             plan = planned(session.suite, trials or 0, to_clear=run_context.to_clear)
-            chosen_agent = agent if isinstance(agent, str) else ""
-            current = begin_run(session, store, "run", plan, run_context, chosen_agent=chosen_agent)
+            chosen_agent = agent if isinstance(agent, str) and not options.variant else ""
+            current = begin_run(
+                session, store, "run", plan, run_context, chosen_agent=chosen_agent, variant=options.variant
+            )
         with store.working_on(current):
             current.trials = max(current.trials, trials or 0)
+            current.name = options.name or current.name or options.variant
             tally = _reopen(session, store, current, run_context) if earlier else Tally(plan)
             store.save(current)
             if chosen is not None or most:
@@ -95,6 +125,7 @@ def run(
             if quick:
                 from truebar.workflows.replay import quick_schedule  # brings numpy
 
+                replay = options.replay and not names_a_local_server(variant)
                 schedule = quick_schedule(session, ledger, current, tally.plan, run_context.baseline, replay=replay)
             try:
                 execution = Execution(session, ledger, current, run_context, tally, on_disk)
@@ -106,9 +137,7 @@ def run(
         return Report.of(evaluation, session.suite.folder)
 
 
-def _executor(
-    session: Session, agent: str | Callable[..., Any] | None, cluster: str | None, stack: ExitStack
-) -> Executor:
+def _executor(session: Session, agent: AgentSpec | None, cluster: str | None, stack: ExitStack) -> Executor:
     if cluster is None:
         return stack.enter_context(local_executor(session.suite, session.gateway, agent))
     if callable(agent):

@@ -157,7 +157,10 @@ def _notes(suite: Suite, ledger: Ledger, tested: AgentVersion, others: list[str]
 
 
 def _is_the_suites(suite: Suite, tested: AgentVersion) -> bool:
-    return not suite.config.agent or (not tested.imported and suite.agent_on_disk().settings == tested.settings)
+    if not suite.config.agent:
+        return True
+    own = suite.agent_on_disk()
+    return not tested.imported and own.settings == tested.settings and not own.varied_since(tested)
 
 
 def status(suite: StrPath = ".") -> StatusResult:

@@ -9,7 +9,7 @@ from truebar.gate.comparison import Comparison, SliceChange
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.scores import Score
 from truebar.gate.summary import Latency, total_cost
-from truebar.gate.tally import ERRORED, add_usage
+from truebar.gate.tally import add_usage
 from truebar.gate.worse import Drop
 from truebar.judge.pairwise import PairwiseVerdict, win_share
 from truebar.reporting import sentences
@@ -127,7 +127,7 @@ class CompareResult(StructResult):
             scores=found.scores,
             cost_per_trial=Sides(_cost_per_trial(a), _cost_per_trial(b)),
             latency=Sides(a.summary.latency, b.summary.latency),
-            errored=Sides(a.tally.marks[ERRORED], b.tally.marks[ERRORED]),
+            errored=Sides(a.summary.trials.errored, b.summary.trials.errored),
             differences=differences(a, b),
             left_out=found.left_out,
             notes=found.notes,
@@ -143,7 +143,7 @@ class CompareResult(StructResult):
         screen.say(self.summary, "bold red" if self.worse else style)
         if self.a == self.b:
             screen.say("A and B are the same run. Name the earlier one first: truebar compare A B", "yellow")
-        screen.say(f"A is {self.a} ({a.run.agent}); B is {self.b} ({b.run.agent}).", "dim")
+        screen.say(f"A is {a.run.title}, of {a.run.agent}; B is {b.run.title}, of {b.run.agent}.", "dim")
         screen.gap()
         for label, texts in comparison_rows(self.comparison).items():
             screen.rows(label, texts, _MOST_LISTED)

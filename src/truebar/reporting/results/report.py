@@ -139,6 +139,8 @@ class Report(StructResult):
     verdict: Verdict
     reasons: list[ReasonSummary]
     notes: list[str]
+    name: str
+    variant: str
     suite: str
     kind: Verbatim[str]
     started: Verbatim[str]
@@ -184,6 +186,8 @@ class Report(StructResult):
             verdict=evaluation.verdict,
             reasons=[ReasonSummary(reason.code, reason.message, list(reason.cases)) for reason in evaluation.reasons],
             notes=sentences.notes(evaluation),
+            name=run.name,
+            variant=run.variant,
             suite=run.suite,
             kind=run.kind,
             started=run.started,

@@ -26,12 +26,14 @@ class RunSummary(Struct):
     commit: Verbatim[str]
     branch: str
     by: str
+    name: str
+    variant: str
 
     @classmethod
     def of(cls, run: Run) -> "RunSummary":
         verdict, rate = (run.outcome.decision.verdict, run.outcome.pass_rate) if run.outcome else (None, None)
         about = run.kind, run.started, run.agent, run.set_fingerprint, run.set_version, run.commit, run.branch, run.by
-        return cls(run.id, verdict, rate, *about)
+        return cls(run.id, verdict, rate, *about, run.name, run.variant)
 
     @property
     def verdict_text(self) -> str:
@@ -54,6 +56,9 @@ class RunList(StructResult):
             set_name = sentences.version_name(run.set_version, run.set_fingerprint)
             origin = " ".join(filter(None, (run.branch, run.commit[:7], run.by)))
             rows.append([run.run, run.verdict_text, run.rate_text, run.kind, run.agent, set_name, origin])
+        if any(run.name for run in self.runs):
+            for row, name in zip(rows, ["name", *(run.name for run in self.runs)], strict=True):
+                row.insert(1, name)
         screen = Screen()
         screen.table(rows)
         screen.rows("Note", self.notes, style="yellow")
