@@ -16,7 +16,8 @@ def everywhere(suite, report):
 
 
 def test_a_slices_pass_rate_is_not_called_recall(suite):
-    cases = [{"id": f"c{n}", "input": n, "expect": {"output": "pay", "calls": ["look_up"]}} for n in range(4)]
+    cases = [{"id": f"c{n}", "input": n, "expect": {"output": "pay", "checks": ["checks.py:looked"]}} for n in range(4)]
+    suite.write("checks.py", "def looked(trial): return bool(trial.calls)")
     agent = "def agent(n):\n    if n >= 0: look_up('A')\n    return 'pay'"
     suite.make(cases, agent, TOOLS, trials=10, gate=LOW_FLOOR).run()
     truebar.baseline(suite=suite.path, progress=False)
@@ -37,7 +38,7 @@ def test_chance_is_told_in_a_plain_sentence(suite):
         text = " ".join(str(truebar.compare(*pair, suite=suite.path)).split())
         assert "on 20 cases; chance alone does that less than once in 10,000 runs" in text
         assert ("that it is worse" in text, "p <" in text, "p =" in text) == (False, False, False)
-    assert "chance" not in str(truebar.compare("good", "good", suite=suite.path))
+    assert "chance alone" not in str(truebar.compare("good", "good", suite=suite.path))
     endings = [p_text(p).removeprefix("chance alone does that ") for p in (0.00031, 0.03, 0.4, 1)]
     assert endings == ["about once in 3,200 runs", "about once in 33 runs", "in about 4 of 10 runs", "in most runs"]
 

@@ -76,6 +76,8 @@ def test_a_variant_does_not_clear_the_failure_of_the_suites_agent(suite):
     varied(suite, {"careful": {"agent": "agent.py:careful"}}, AGENT.replace("helper.REPLY", "'leak'"))
     suite.run()
     assert suite.run(variant="careful")
+    with pytest.raises(truebar.TruebarError, match="Name the run to promote"):
+        truebar.baseline(suite=suite.path)
     suite.edit("agent.py", "'leak'", "'ok'")
     assert suite.run().evaluation.plan.clearing == ("a",)
 

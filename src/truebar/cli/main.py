@@ -18,8 +18,6 @@ INTERRUPTED = 130
 
 
 def main() -> NoReturn:
-    # Imports and a large suite make many long-lived objects, which the default setting would keep rescanning.
-    gc.set_threshold(200_000, 20, 50)
     words = sys.argv[1:] or ["--help"]
     carry_out(vars(parser(only=words[0]).parse_args(words)))
 
@@ -33,6 +31,8 @@ def run_variant(suite: str, options: dict[str, Any]) -> NoReturn:
 
 
 def carry_out(options: dict[str, Any]) -> NoReturn:
+    # Imports and a large suite make many long-lived objects, which the default setting would keep rescanning.
+    gc.set_threshold(200_000, 20, 50)
     leave = os._exit
     out = _claim_stdout()
     code = _execute(options, out)

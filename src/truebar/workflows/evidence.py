@@ -11,7 +11,8 @@ from truebar.workflows.stored_runs import stored_tally
 
 
 def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
-    store, record, runs = ledger.store, ledger.record, ledger.runs()
+    store, record = ledger.store, ledger.record
+    runs = [run for run in ledger.runs() if run.variant == evaluation.run.variant]
     ids = [run.id for run in runs]
     evidence = ReleaseEvidence(
         evaluation,

@@ -49,7 +49,10 @@ def baseline(
     if from_ref:
         return _fill_in(suite, from_ref, review, progress)
     with open_session(suite, progress) as session, open_ledger(session.suite, create=True) as ledger:
-        return _promote(session, ledger, ledger.find(run), review)
+        found = ledger.find(run)
+        if found.variant and not run:
+            raise TruebarError(f"The latest run is of the variant `{found.variant}`. Name the run to promote.")
+        return _promote(session, ledger, found, review)
 
 
 def _fill_in(suite: StrPath, ref: str, review: Review | None, progress: bool) -> BaselineResult:
