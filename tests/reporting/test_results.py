@@ -36,10 +36,11 @@ def test_a_result_is_false_unless_its_exit_code_is_0(suite):
 def test_every_public_function_returns_an_exported_result():
     names = [name for name in dir(truebar) if inspect.isfunction(getattr(truebar, name))]
     for name in set(names) - {"current", "tool", "no_effect"}:
-        returned = inspect.signature(getattr(truebar, name)).return_annotation
-        assert issubclass(returned, truebar.Result), name
-        assert returned is not truebar.Result
-        assert getattr(truebar, returned.__name__) is returned
+        annotation = inspect.signature(getattr(truebar, name)).return_annotation
+        for returned in getattr(annotation, "__args__", [annotation]):  # `compare` gives one of two
+            assert issubclass(returned, truebar.Result), name
+            assert returned is not truebar.Result
+            assert getattr(truebar, returned.__name__) is returned
 
 
 def test_fields_keys_json_and_text_agree_with_the_command(example):
