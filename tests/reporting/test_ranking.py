@@ -117,6 +117,6 @@ def test_the_page(ranked, suite, page):
     page.goto((suite.path / "page.html").as_uri())
     assert page.locator("tbody th").all_inner_texts() == ["big", "dark", hostile, "beaten", "leaky"]
     assert (page.locator("circle").count(), len(page.locator("polyline").get_attribute("points").split())) == (4, 2)
-    assert "the cost is unknown: dark" in page.locator(".left-out").inner_text()
+    assert "the cost is unknown: dark" in page.locator(".unplotted").inner_text()
     page.locator("tbody th").first.hover()
     assert page.locator("g.pointed .name").evaluate("name => getComputedStyle(name).fontWeight") == "700"

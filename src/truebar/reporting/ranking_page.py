@@ -1,12 +1,7 @@
 """The page of several runs: their table, and quality against cost."""
 
-from base64 import b64encode
-from hashlib import sha256
-
-from markupsafe import Markup
-
 from truebar.reporting.frontier import PlottedRun, frontier_plot
-from truebar.reporting.html import TEMPLATES, render
+from truebar.reporting.html import render
 from truebar.reporting.results.ranking import RankResult
 
 
@@ -20,12 +15,9 @@ def ranking_page(result: RankResult) -> str:
             kind = "ruled-out" if run.ruled_out else run.verdict
             plotted.append(PlottedRun(run.name, run.cost_per_trial, run.pass_rate, run.low, run.high, competes, kind))
     heading, *rows = result.table()
-    style = (TEMPLATES / "ranking.css").read_text(encoding="utf-8")
     return render(
         "ranking.html",
-        "ranking.js",
-        own_style=Markup(style),
-        own_style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+        ["ranking.css", "ranking.js"],
         result=result,
         heading=heading,
         rows=list(zip(result.in_order, rows, strict=True)),

@@ -51,12 +51,10 @@ def _page(report: "Report | RankResult") -> str:
         from truebar.reporting.ranking_page import ranking_page  # brings Jinja
 
         return ranking_page(report)
-    from truebar.reporting.html import html_page  # brings Jinja
-    from truebar.workflows.evidence import evidence_of  # brings numpy
+    from truebar.workflows.pages import one_file_page  # brings Jinja and numpy
 
     with open_ledger(report.folder) as ledger:
-        run = ledger.find(report.run.id)
-        return html_page(evidence_of(ledger, report.evaluation), lambda cases: ledger.store.trials(run, cases))
+        return one_file_page(ledger, report.evaluation)
 
 
 def withdraw(files: Iterable[StrPath]) -> None:
