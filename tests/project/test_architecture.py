@@ -20,6 +20,7 @@ HEAVY = {
     "truebar.workflows.replay",
     "truebar.runner.differences",
     "truebar.runner.cluster",
+    "truebar.reporting.ranking_page",
     "truebar.workflows.pages",
     "truebar.workbench.base",
     "truebar.workbench.server",

@@ -141,6 +141,8 @@ class Report(StructResult):
     reasons: list[ReasonSummary]
     causes: list[Cause]
     notes: list[str]
+    name: str
+    variant: str
     suite: str
     kind: Verbatim[str]
     started: Verbatim[str]
@@ -187,6 +189,8 @@ class Report(StructResult):
             reasons=[ReasonSummary(reason.code, reason.message, list(reason.cases)) for reason in evaluation.reasons],
             causes=evaluation.causes,
             notes=sentences.notes(evaluation),
+            name=run.name,
+            variant=run.variant,
             suite=run.suite,
             kind=run.kind,
             started=run.started,
