@@ -16,6 +16,7 @@ from truebar.wording import clip
 
 _SHAPING_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_FIRST_FREE_PORT = 32768  # systems hand out ports from here up, and a server has another on each start
 
 
 def model_call_plan(sender: Sender, call: ModelCall, request: HttpRequest) -> Answer | Forwarding:
@@ -44,8 +45,8 @@ class _Watch:
         self.index = trial.exchanges.index(self._opened) if self._opened else len(trial.exchanges)
         for tool in self._opened.exchange.tools or () if self._opened else ():
             sender.gateway.notice(NoticeKind.OFFERED, tool.name)
-        # A local server's port is often whichever was free.
-        server = "loopback" if request.host in _LOOPBACK else request.address
+        is_any_free_port = request.host in _LOOPBACK and request.port >= _FIRST_FREE_PORT
+        server = "loopback" if is_any_free_port else request.address
         address = {"address": server + request.path, **request.query_fields}
         address |= {name: request.headers[name] for name in _SHAPING_HEADERS if name in request.headers}
         self.key = RequestKey.of(call.prompt.model, call.body, address, is_random=call.api not in (None, EMBEDDINGS))
