@@ -129,7 +129,7 @@ def is_held_as_judge(folder, settings):
 
 
 def outputs_of(folder):
-    return [trial.attempt.output for trial in truebar.transcripts("story", suite=folder).transcripts]
+    return {trial.number: trial.attempt.output for trial in truebar.transcripts("story", suite=folder).transcripts}
 
 
 def promote_a_storyteller(folder, settings):

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from truebar.reporting.results.runs import RunList as RunList
     from truebar.reporting.results.runs import Transcripts as Transcripts
     from truebar.reporting.results.runs import ViewResult as ViewResult
+    from truebar.reporting.results.scans import DraftResult as DraftResult
+    from truebar.reporting.results.scans import ScanResult as ScanResult
     from truebar.reporting.results.starting import CheckResult as CheckResult
     from truebar.reporting.results.starting import ConvertResult as ConvertResult
     from truebar.reporting.results.starting import InitResult as InitResult
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
     from truebar.workflows.compare import rank as rank
     from truebar.workflows.convert import convert as convert
     from truebar.workflows.export import export as export
+    from truebar.workflows.hits import draft as draft
     from truebar.workflows.import_run import import_run as import_run
     from truebar.workflows.incident import incident as incident
     from truebar.workflows.init import check as check
@@ -77,6 +80,7 @@ if TYPE_CHECKING:
     from truebar.workflows.report import transcripts as transcripts
     from truebar.workflows.run import run as run
     from truebar.workflows.sample import sample as sample
+    from truebar.workflows.scan import scan as scan
     from truebar.workflows.settle import settle as settle
     from truebar.workflows.sign import sign as sign
     from truebar.workflows.sign import status as status
@@ -126,6 +130,9 @@ _EXPORTS = {
     "workflows.report": ["report", "runs", "transcripts"],
     "workflows.run": ["run"],
     "workflows.sample": ["sample"],
+    "reporting.results.scans": ["DraftResult", "ScanResult"],
+    "workflows.hits": ["draft"],
+    "workflows.scan": ["scan"],
     "workflows.settle": ["settle"],
     "workflows.sign": ["sign", "status"],
     "workflows.variants": ["run_variants"],

@@ -29,7 +29,15 @@ class Problems:
         try:
             yield
         except TruebarError as error:
-            self._found[str(error)] = None
+            self.keep(error)
+
+    def keep(self, error: TruebarError) -> None:
+        self._found[str(error)] = None
+
+    def take(self) -> list[str]:
+        """Those found so far, which are then forgotten."""
+        found, self._found = list(self._found), {}
+        return found
 
     def as_error(self) -> TruebarError:
         lines = list(self._found)

@@ -228,7 +228,7 @@ def _the_set(command: Any) -> None:
     command("history", "list the set's versions, with their reviews and retired cases")
 
     option = command("incident", "turn a failed trial, or a transcript from production, into a regression case")
-    option("source", metavar="CASE|FILE", help="a case that failed, or a JSON file of messages")
+    option("source", metavar="CASE|FILE|HIT", help="a case that failed, a JSON file of messages, or a scan's hit")
     option("--why", metavar="TEXT", required=True, help="what went wrong")
     option("--id", dest="name", metavar="ID", default="", help="the new case's id")
     option("--run", metavar="RUN", help="the run that failed (default: the latest)")
@@ -247,6 +247,17 @@ def _releases(command: Any) -> None:
     option("--by", metavar="NAME", required=True)
     option("--waive", metavar="REASON", default="", help="release despite a floor, a drop or a HOLD")
     option("--reject", metavar="REASON", default="", help="record that the run is not released")
+
+    option = command("scan", "hold production transcripts to the suite's rules")
+    option("files", metavar="FILE", nargs="+", help="files, folders or globs")
+    option("--format", default="truebar", help="as for `import` (default: truebar)")
+    option("--sample", metavar="N", type=int, help="have the judge read only this many, drawn at random")
+    option("--seed", type=int, default=0)
+    option("--max-cost", metavar="DOLLARS", type=float, help="ask the judge no more once it has cost this much")
+
+    option = command("draft", "turn a transcript that a scan has kept into a draft case")
+    option("hit", metavar="SCAN/NUMBER")
+    option("--why", metavar="TEXT", default="", help="why it belongs in the set")
 
     command("status", "say whether the last sign-off still describes what is on disk")
 

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -70,7 +70,7 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     return _decoded(read_bytes(path, limit), path, 1)
 
 
-def read_lines(path: Path, limit: int = limits.FILE_BYTES) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, limit: int = limits.FILE_BYTES) -> Generator[tuple[int, str], None, None]:
     """Numbered lines, a few at a time."""
     number = size = 0
     with _opened(path, limit) as file:

@@ -1,13 +1,11 @@
 """Trials that did not pass, grouped by what went wrong first. No model is called."""
 
 from collections import Counter
-from typing import Literal
 
 from msgspec import Struct
 
 from truebar.gate.tally import ERRORED, Tally
-
-CauseKind = Literal["never_ship", "failure", "error"]
+from truebar.types import CauseKind
 
 
 class Cause(Struct):

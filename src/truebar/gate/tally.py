@@ -190,9 +190,7 @@ class Tally:
     def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
         problems = one.problems = one.problems or CaseProblems()
         if number not in problems.causes:
-            found = grade.errors if grade.status == "errored" else grade.failures
-            # Another tool's verdict says the least.
-            problems.causes[number] = self._cause(min(found, key=lambda one: one.kind == FindingKind.RECORDED))
+            problems.causes[number] = self._cause(leading_finding(grade))
         if grade.status == "errored":
             problems.errors[number] = self._shared(grade.errors[0].message)
             if grade.blame == "outage":
@@ -247,6 +245,12 @@ def _without_details(grade: Grade) -> Grade:
         tuple(Finding(one.kind, HELD_OUT, "Something in a held-out case") for one in found) for found in findings
     )
     return replace(grade, never=never, failures=failures, errors=errors)
+
+
+def leading_finding(grade: Grade) -> Finding:
+    """For a trial that did not pass. Another tool's verdict says the least."""
+    found = grade.never or (grade.errors if grade.status == "errored" else grade.failures)
+    return min(found, key=lambda one: one.kind == FindingKind.RECORDED)
 
 
 def general_cause(finding: Finding) -> str:

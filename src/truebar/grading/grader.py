@@ -167,7 +167,7 @@ class _Grading:
         if case.steps:
             result.steps = {name: call_rules.step_holds(step, attempt.calls or ()) for name, step in case.steps.items()}
         if case.expected_labels and status == "failed":
-            result.given = {key: _label_at(self.answer, key) for key in case.expected_labels}
+            result.given = {key: label_at(self.answer, key) for key in case.expected_labels}
         return result
 
     def state(self) -> Any:
@@ -339,7 +339,7 @@ def _seen(root: str, pattern: Any, value: Any) -> str:
     return f"{root} is {show(value)}"
 
 
-def _label_at(output: Any, key: str) -> str:
+def label_at(output: Any, key: str) -> str:
     value = data_of(output)
     for step in key.split(".")[1:]:
         value = value.get(step, UNSET) if isinstance(value, dict) else UNSET

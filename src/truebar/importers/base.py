@@ -1,8 +1,7 @@
 """What every importer gives."""
 
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ from msgspec import UNSET, Struct
 
 from truebar import limits
 from truebar.errors import Problems, TruebarError
-from truebar.files.documents import parse_json, read_document
-from truebar.files.text import display_path, extension, read_text
+from truebar.files.documents import JSON_LINES, parse_json, read_document
+from truebar.files.text import display_path, extension, read_lines, read_text
 from truebar.importers.transcripts import Transcript
 from truebar.llm.wire.base import Completion
 from truebar.types import Attempt, ModelMessage, Usage
@@ -84,22 +83,38 @@ def reading(where: str, problems: Problems) -> Iterator[None]:
         problems.add(where, str(error))
 
 
-def records_in(path: Path) -> Iterator[tuple[str, Any]]:
-    """The items of a list, the lines of a JSONL file whatever its name, or the one mapping that a file holds."""
+def lines_in(path: Path, problems: Problems) -> Iterator[tuple[int, Any]]:
+    """A torn line of a log does not hide the lines after it."""
+    name = display_path(path)
+    for number, line in read_lines(path, limits.IMPORT_BYTES):
+        try:
+            if line and not line.isspace():
+                yield number, parse_json(line, name, number)
+        except TruebarError as error:
+            problems.keep(error)
+
+
+def _is_json_lines(path: Path) -> bool:
+    """Whatever its name, if its first line is a whole value and another follows."""
+    with closing(read_lines(path, limits.IMPORT_BYTES)) as numbered:
+        lines = (line.strip() for _, line in numbered if line.strip())
+        first, second = next(lines, ""), next(lines, "")
+    is_whole = first.startswith(("[", "{")) and first.endswith(("]", "}")) and second.startswith(("[", "{"))
+    return is_whole or (extension(path) in JSON_LINES and bool(second) and first not in ("[", "{"))
+
+
+def records_in(path: Path, problems: Problems) -> Iterator[tuple[str, Any]]:
+    """The items of a list, the lines of a JSONL file, or the one mapping that a file holds."""
     name = display_path(path)
     if extension(path) in (".yaml", ".yml"):
-        problems = Problems()
-        data = read_document(path, problems).data
-        problems.raise_any()
-    elif re.match(r"\s*[\[{][^\n]*[\]}]\s*\n\s*[\[{]", (text := read_text(path, limits.IMPORT_BYTES))):
-        yield from (
-            (f"{name}:{number}", parse_json(line, name, number))
-            for number, line in enumerate(text.split("\n"), 1)
-            if line.strip()
-        )
+        own = Problems()
+        data = read_document(path, own).data
+        own.raise_any()
+    elif _is_json_lines(path):
+        yield from ((f"{name}:{number}", data) for number, data in lines_in(path, problems))
         return
     else:
-        data = parse_json(text, name)
+        data = parse_json(read_text(path, limits.IMPORT_BYTES), name)
     yield from (
         ((f"{name} (item {n})", item) for n, item in enumerate(data, 1)) if isinstance(data, list) else [(name, data)]
     )

@@ -1,6 +1,7 @@
 """Saved OpenAI and Anthropic conversations: lists of messages, requests with their replies, or recorded HTTP."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,13 @@ _RECORD_KEYS = {
 
 
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
-    records = list(records_in(path))
-    if records and all(_is_a_message(data) for _, data in records):
-        records = [(display_path(path), [data for _, data in records])]
-    for where, data in records:
+    records = records_in(path, problems)
+    start = list(islice(records, 1))
+    if start and _is_a_message(start[0][1]):  # the file may be one conversation
+        start += records
+        if all(_is_a_message(data) for _, data in start):
+            start = [(display_path(path), [data for _, data in start])]
+    for where, data in chain(start, records):
         with of_shape(where, _SHAPE), reading(where, problems):
             yield _trial(where, {"messages": data} if isinstance(data, list) else data)
 

@@ -39,6 +39,12 @@ FORMATS = {
 }
 
 
+def format_named(name: str) -> TrialFormat:
+    if name not in FORMATS:
+        raise TruebarError(f"There is no format `{name}`. {suggest(name, FORMATS)}")
+    return FORMATS[name]
+
+
 _read_attempt = msgspec.json.Decoder(Attempt).decode
 _ON_DISK = Attempt("")
 _NO_DRAFT: dict[str, Any] = {}
@@ -49,9 +55,7 @@ class Spool:
     """A file's trials, checked. Their attempts wait on disk, so that memory does not grow with the transcripts."""
 
     def __init__(self, path: Path, format_name: str, scratch: IO[bytes]) -> None:
-        if format_name not in FORMATS:
-            raise TruebarError(f"There is no format `{format_name}`. {suggest(format_name, FORMATS)}")
-        self.format, self._scratch = FORMATS[format_name], scratch
+        self.format, self._scratch = format_named(format_name), scratch
         self.source = f"imported from {format_name}"
         self.trials: list[ImportedTrial] = []
         self.tools: set[str] = set()

@@ -1,6 +1,6 @@
 """Truebar's own format: a JSON object on each line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,16 +11,18 @@ from truebar.errors import Problems
 from truebar.files.documents import json_lines, listed
 from truebar.files.shapes import to_model
 from truebar.files.text import display_path
-from truebar.importers.base import ImportedTrial, attempt_of, reading
+from truebar.importers.base import ImportedTrial, attempt_of, lines_in, reading
 from truebar.importers.transcripts import read_messages
 from truebar.suite.schema import TrialCount
 from truebar.types import UserWritten
 from truebar.values import digest
 
 
-class TrialLine(UserWritten):
-    case: str | int
-    trial: TrialCount
+class TranscriptLine(UserWritten, kw_only=True):
+    """One from production, which belongs to no case."""
+
+    case: str | int = ""
+    trial: int = 0
     input: Any = None
     output: Any = UNSET
     messages: Any = None
@@ -29,16 +31,31 @@ class TrialLine(UserWritten):
     seconds: Annotated[float, Meta(ge=0)] | None = None
 
 
+class TrialLine(TranscriptLine, kw_only=True):
+    case: str | int
+    trial: TrialCount
+
+
+def read_transcripts(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
+    return _read(path, problems, lines_in(path, problems), TranscriptLine)
+
+
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
+    return _read(path, problems, json_lines(path, limits.IMPORT_BYTES), TrialLine)
+
+
+def _read(
+    path: Path, problems: Problems, lines: Iterable[tuple[int, Any]], kind: type[TranscriptLine]
+) -> Iterator[ImportedTrial]:
     name = display_path(path)
-    for number, data in json_lines(path, limits.IMPORT_BYTES):
-        if (line := to_model(data, TrialLine, listed(name, [data], [number]), problems, (0,))) is None:
+    for number, data in lines:
+        if (line := to_model(data, kind, listed(name, [data], [number]), problems, (0,))) is None:
             continue
         with reading(where := f"{name}:{number}", problems):
             yield _trial(where, line)
 
 
-def _trial(where: str, line: TrialLine) -> ImportedTrial:
+def _trial(where: str, line: TranscriptLine) -> ImportedTrial:
     transcript = None if line.messages is None else read_messages(line.messages)
     attempt = attempt_of(
         transcript, output=line.output, passed=line.passed, error=line.error or "", seconds=line.seconds

@@ -45,7 +45,7 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
 
 def _traces(path: Path, problems: Problems) -> list[list[Span]]:
     traces: dict[str, dict[str, Span]] = {}
-    for where, data in records_in(path):
+    for where, data in records_in(path, problems):
         with of_shape(where, _SHAPE), reading(where, problems):
             for span in spans_in(data):
                 if traces.setdefault(span.trace, {}).setdefault(span.id, span) != span:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from truebar.gate.comparison import Comparison
 from truebar.gate.evaluation import Evaluation
-from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff, Trial
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, Scan, SignOff, Trial
 
 
 @dataclass
@@ -18,6 +18,7 @@ class ReleaseEvidence:
     baselines: list[Baseline] = field(default_factory=list)
     audit: AuditRecord | None = None
     mix: ProductionMix | None = None
+    scan: Scan | None = None
     comparison: Comparison | None = None
     baseline_run: Run | None = None  # as it is graded for this run
     worst_trial: Trial | None = None  # the first never-ship failure of the case that has the most

@@ -10,8 +10,9 @@ from truebar.gate.judged import judge_doubts, models_of, shared_models
 from truebar.identity.changes import describe_change
 from truebar.reporting import judge_sentences, plain_words, sentences
 from truebar.reporting.evidence import ReleaseEvidence
+from truebar.reporting.results.scans import gap_title, production_rate
 from truebar.suite.slices import slice_key
-from truebar.types import AgentVersion, Baseline, Case, Coverage, FindingKind, Question, ReasonCode
+from truebar.types import AgentVersion, Baseline, Case, Coverage, FindingKind, Question, ReasonCode, Scan
 from truebar.values import as_text, digest, fold
 from truebar.wording import clip, count, percent, some
 
@@ -28,7 +29,7 @@ def five_questions(evidence: ReleaseEvidence) -> list[Question]:
         _target(evaluation),
         _coverage(evidence),
         _judge(evaluation),
-        _end_to_end(evaluation),
+        _end_to_end(evaluation, evidence.scan),
         _versions(evidence),
     ]
     for question in questions:
@@ -141,6 +142,9 @@ def _reach(evaluation: Evaluation, stated: Coverage) -> Details:
 
 def _upkeep(evidence: ReleaseEvidence) -> Details:
     evaluation, audit = evidence.evaluation, evidence.audit
+    if scan := evidence.scan:
+        gaps = some(f"{gap_title(gap)} ({percent(gap.transcripts / scan.transcripts, 0)})" for gap in scan.gaps)
+        yield "Only in production", f"{gaps or 'nothing'}, on {scan.at[:10]}"
     if mix := evidence.mix:
         sizes = {slice_key(name): len(part.cases) for name, part in evaluation.summary.slices.items()}
         total, cases = sum(mix.counts.values()), len(evaluation.tally.graded)
@@ -190,7 +194,7 @@ def _judge(evaluation: Evaluation) -> Question:
     return question
 
 
-def _end_to_end(evaluation: Evaluation) -> Question:
+def _end_to_end(evaluation: Evaluation, scan: Scan | None) -> Question:
     rate = evaluation.summary.pass_rate
     question = Question("End to end", "How often does the whole task succeed?", "unanswered", "No trial has run.")
     if rate is None:
@@ -216,6 +220,7 @@ def _end_to_end(evaluation: Evaluation) -> Question:
     question.details = [
         ("Eval figure", sentences.pass_rate(evaluation)),
         ("Production figure", f"{percent(production.rate)}, {production.label}" if production else ""),
+        ("Production scan", f"{production_rate(scan)}; {scan.never_ship:,} never-ship; {scan.at[:10]}" if scan else ""),
         ("Every time", sentences.every_time(evaluation)),
         ("Corrected", judge_sentences.corrected(evaluation)),
         ("Steps", sentences.steps(evaluation)),

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 FORMAT = 2
 SIGN_OFFS, BRIDGES, LABELS, BASELINES = "sign-offs", "bridges", "labels", "baseline"
+SCANS = "scans"
 AUDIT, MIX, LOCK, WARNINGS, RECEIPTS = "audit", "production-mix", "lock", "warnings", "receipts"
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 _RESTORE = "Restore it from git."

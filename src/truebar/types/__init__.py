@@ -40,6 +40,7 @@ from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
 from truebar.types.releases import AuditRecord, BridgeRecord, ProductionMix, Question, SignOff
 from truebar.types.replay import Departure, Difference, Offer, Pairing, Reply
 from truebar.types.runs import Baseline, Decision, Forecast, Outcome, Plan, Review, Run, RunContext, Scores
+from truebar.types.scans import CauseKind, Gap, Hit, HitLabel, HitVerdict, Scan, ScanCause
 from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price, Variant
 from truebar.types.tools import TOOLS_ATTRIBUTE, Tool, ToolCall
 from truebar.types.traffic import Exchange, ModelMessage, ToolRequest, ToolSpec, Usage
@@ -80,6 +81,7 @@ __all__ = [
     "Call",
     "CallPattern",
     "Case",
+    "CauseKind",
     "Claim",
     "Coverage",
     "Criterion",
@@ -99,8 +101,12 @@ __all__ = [
     "Finding",
     "FindingKind",
     "Forecast",
+    "Gap",
     "Gate",
     "Grade",
+    "Hit",
+    "HitLabel",
+    "HitVerdict",
     "JudgeIdentity",
     "JudgeInput",
     "JudgeSettings",
@@ -134,6 +140,8 @@ __all__ = [
     "Role",
     "Run",
     "RunContext",
+    "Scan",
+    "ScanCause",
     "Scores",
     "SignOff",
     "SimulatedUser",

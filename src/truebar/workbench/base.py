@@ -20,6 +20,7 @@ from truebar.workflows.excuses import may_run_code
 
 TEMPLATES = Path(__file__).with_name("templates")
 _SECTIONS = {"Runs": "runs", "The set": "set", "Reviews": "reviews", "Labelling": "label", "The judge": "judge"}
+_SECTIONS |= {"Production": "production"}
 
 
 @dataclass

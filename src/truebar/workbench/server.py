@@ -12,11 +12,11 @@ from tornado.web import Application
 
 from truebar.errors import TruebarError
 from truebar.reporting.progress import announce
-from truebar.workbench import releases, runs
+from truebar.workbench import comparing, production, releases, runs
 from truebar.workbench.base import Screen, Workbench
 
 _LARGEST_BODY = 20_000_000
-ROUTES: dict[str, type[Screen]] = {**runs.ROUTES, **releases.ROUTES}
+ROUTES: dict[str, type[Screen]] = {**runs.ROUTES, **releases.ROUTES, **comparing.ROUTES, **production.ROUTES}
 
 
 def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None:

@@ -6,8 +6,8 @@ from truebar.gate.comparison import compare_tallies
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.store.baselines import restore_baseline
-from truebar.store.record import AUDIT, BASELINES, BRIDGES, MIX, SIGN_OFFS
-from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff, Trial
+from truebar.store.record import AUDIT, BASELINES, BRIDGES, MIX, SCANS, SIGN_OFFS
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, Scan, SignOff, Trial
 from truebar.workflows.ledger import Ledger
 from truebar.workflows.stored_runs import stored_tally
 
@@ -23,6 +23,7 @@ def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
         bridges=record.entries(BRIDGES, BridgeRecord),
         audit=record.latest(AUDIT, AuditRecord),
         baselines=record.entries(BASELINES, Baseline),
+        scan=record.latest(SCANS, Scan),
         mix=record.latest(MIX, ProductionMix),
     )
     if not (baseline := evaluation.run_context.baseline):

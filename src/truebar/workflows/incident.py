@@ -19,14 +19,16 @@ from truebar.importers.base import attempt_of
 from truebar.importers.transcripts import read_messages
 from truebar.reporting.results.curation import IncidentResult
 from truebar.store.runs import now
+from truebar.store.scans import ScanStore, names_a_hit
 from truebar.suite import fixtures
-from truebar.suite.cases import REGRESSION_CASES, id_from_content
+from truebar.suite.cases import REGRESSION_CASES
 from truebar.suite.model import Suite
 from truebar.suite.schema import WrittenCase
 from truebar.types import Attempt, StrPath
 from truebar.usercode.loading import LoadedSuite
 from truebar.values import as_data, digest
 from truebar.wording import count
+from truebar.workflows.hits import case_from, personal_details_in
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.locking import adopt
 from truebar.workflows.session import Session, open_session
@@ -44,9 +46,9 @@ def incident(
     fixture: StrPath = "",
     suite: StrPath = ".",
 ) -> IncidentResult:
-    """Add a regression case from a case that failed in a stored run, or from a file of messages.
+    """Add a regression case from a case that failed in a stored run, from a file of messages, or from a scan's hit.
 
-    A transcript needs `expect`, which says what should have happened, and may have a `context` and a `fixture`.
+    A file needs `expect`, which says what should have happened, and may have a `context` and a `fixture`.
     """
     if not why.strip():
         raise TruebarError("Say what went wrong with --why. It is what keeps the case from being deleted later.")
@@ -55,11 +57,13 @@ def incident(
             case, attempt, state = _from_trial(session, ledger, str(source), run, trial)
         elif Path(source).is_file():
             case, attempt, state = _from_transcript(session.suite, Path(source))
+        elif names_a_hit(str(source)):
+            case, attempt, state = _from_hit(session.suite, str(source))
         else:
             raise TruebarError(f"`{source}` is neither a case nor a file. {suggest(str(source), session.suite.by_id)}")
         if expect:
             case["expect"] = yaml12.parse(expect, "--expect", Problems()) if isinstance(expect, str) else expect
-        elif attempt.imported and not case.get("expect") and str(source) not in session.suite.by_id:
+        elif Path(source).is_file() and str(source) not in session.suite.by_id:
             raise TruebarError("Say what should have happened, such as --expect '{max_calls: {issue_refund: 1}}'.")
         if context:
             case["context"] = yaml12.parse(context, "--context", Problems()) if isinstance(context, str) else context
@@ -81,6 +85,7 @@ def incident(
         file=str(file),
         catches_the_incident=bool(messages),
         catches=messages[0] if messages else None,
+        personal_details=personal_details_in(case) if str(source) not in session.suite.by_id else [],
         is_judged=bool(added.criteria),
     )
 
@@ -109,12 +114,21 @@ def _from_transcript(suite: Suite, path: Path) -> tuple[dict[str, Any], Attempt,
         transcript = read_messages(data.get("messages") if isinstance(data, dict) else data)
     except TruebarError as error:
         raise TruebarError(f"{display_path(path)}: {error}") from None
-    if not (said := [turn.content for turn in transcript.messages if turn.role == "user"]):
-        raise TruebarError(f"{display_path(path)}: the transcript has no message from the user, so there is no input.")
-    case = {"id": id_from_content(said[0]), "input": said[0], "source": f"incident: production transcript {path.name}"}
-    if held_out := next((one for one in suite.cases if one.holdout and one.input == said[0]), None):
+    return _from_production(suite, attempt_of(transcript), None, display_path(path), f"transcript {path.name}")
+
+
+def _from_hit(suite: Suite, name: str) -> tuple[dict[str, Any], Attempt, Any]:
+    scan, hit = ScanStore(suite.folder).hit(name)
+    return _from_production(suite, hit.trial.attempt, hit.case.input, hit.where, f"on {scan.at[:10]}")
+
+
+def _from_production(
+    suite: Suite, attempt: Attempt, given: Any, where: str, source: str
+) -> tuple[dict[str, Any], Attempt, Any]:
+    case = case_from(attempt, given, where, f"incident: production {source}")
+    if held_out := next((one for one in suite.cases if one.holdout and one.input == case["input"]), None):
         case |= {"id": held_out.id, "holdout": True}
-    return case | ({"turns": said[1:]} if said[1:] else {}), attempt_of(transcript), None
+    return case, attempt, None
 
 
 def _fixture(suite: Suite, given: StrPath) -> Any:

@@ -50,6 +50,10 @@ class SampleResult(StructResult):
             screen.say(f"and {count(len(rest), 'more class', 'more classes')}")
 
 
+def personal_warning(details: list[str]) -> list[str]:
+    return [f"It may hold {', '.join(details)}. Take that out before you commit it."] if details else []
+
+
 class IncidentResult(StructResult):
     """`case` is as it was written. `catches` is how the incident itself fails it."""
 
@@ -57,6 +61,7 @@ class IncidentResult(StructResult):
     file: str
     catches_the_incident: bool
     catches: str | None
+    personal_details: list[str]
     is_judged: NotInJson[bool]
 
     def screen(self) -> Screen:
@@ -66,6 +71,7 @@ class IncidentResult(StructResult):
             screen.row("Catches", self.catches)
         elif not self.is_judged:
             screen.row("Warning", "The incident itself does not fail this case. Tighten its `expect`.", "yellow")
+        screen.rows("Personal", personal_warning(self.personal_details), style="yellow")
         return screen
 
 

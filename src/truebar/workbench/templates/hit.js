@@ -1,0 +1,1 @@
+byId("story").append(drawSteps(JSON.parse(byId("data").textContent)));
