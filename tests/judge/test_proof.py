@@ -5,44 +5,11 @@ import re
 import sys
 
 import pytest
+from labelled import PASSES, RUBRIC, RUDE, by_rubric, calibrate, rows, sheet_filled_by
 from scripted_server import verdicts
 from support import COVERED, HOLD, ROOT, codes, shared
 
 import truebar
-
-RUBRIC = """
-criteria:
-  - {id: polite, question: Is it polite. Fail rude}
-  - {id: no_leak, question: Is it discreet. Fail leak}
-"""
-
-
-def by_rubric(request):
-    """Fails an output that holds a word which its criterion says to fail."""
-    output = re.search(r"<output-(\w+)>\n(.*)\n</output-\1>", request.text, re.DOTALL)[2]
-    asked = re.findall(r"^- (\w+): .*?Fail (.*)", request.text, re.MULTILINE)
-    return verdicts(**{name: "fail" if set(words.split()) & set(output.split()) else "pass" for name, words in asked})
-
-
-@pytest.fixture
-def judged(suite, server):
-    server.script = by_rubric
-    suite.write("rubric.yaml", RUBRIC)
-    cases = [{"id": f"c{n}", "input": f"good {n}"} for n in range(60)]
-    return suite.make(cases, judge=server.settings() | {"rubric": "rubric.yaml"})
-
-
-def rows(words, label, criterion="", cases=range(14), rater="ana", never_ship=""):
-    return [f"c{n},{words} {n},{label},{criterion},{rater},{never_ship}" for n in cases]
-
-
-PASSES = rows("fine", "pass", cases=range(10))
-RUDE = rows("rude", "fail", "polite")
-
-
-def calibrate(suite, *lines, **options):
-    file = suite.write("labels.csv", "\n".join(["case,output,label,criterion,rater,Never Ship", *lines]))
-    return truebar.calibrate(file if lines else None, suite=suite.path, progress=False, **options)
 
 
 def test_labels_about_politeness_prove_nothing_about_leaks(judged):
@@ -152,7 +119,7 @@ def test_a_rater_corrects_or_withdraws_only_their_own_label(judged):
     assert not calibrate(judged, *PASSES, *RUDE, *rows("sly", "fail", "", [0], "ana", "yes")).proven
     assert not calibrate(judged, *rows("sly", "withdrawn", "", [0], "ben")).proven
     assert calibrate(judged, *rows("sly", "withdrawn", "", [0], "Ana")).proven
-    assert sum(file.read_text().count('"sly 0"') for file in judged.in_record("labels")) == 3
+    assert sum(file.read_text().count('"sly 0"') for file in judged.in_record("labels")) == 2
 
 
 def test_a_split_is_settled_by_someone_who_is_named(judged):
@@ -201,15 +168,6 @@ def test_a_ready_made_criterion_needs_proof_like_any_other(judged, server):
     assert "- grounded: Does the material support" in server.seen[0].text
     judged.write("rubric.yaml", "criteria:\n- {use: grounded}\n- {use: refuse}")
     assert re.match(r"rubric.yaml:3: .*Did you mean `refuses`", judged.refusal())
-
-
-def sheet_filled_by(suite, rater, fails, *words):
-    assert suite.cli("label", "--rater", rater, "--sheet", "sheet.csv", *words).code == 0
-    lines = suite.read("sheet.csv")
-    (suite.path / "sheet.csv").unlink()
-    marks = iter(["fail"] * fails + ["pass"] * 20)
-    suite.write("back.csv", re.sub(r'"","","",(?="r)', lambda _: f'"{next(marks)}","","",', lines))
-    return suite.cli("label", "--rater", rater, "--from-sheet", "back.csv")
 
 
 def test_raters_try_a_rubric_with_no_judge_and_label_the_same_outputs_again(judged):

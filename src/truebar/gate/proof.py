@@ -4,21 +4,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from math import ceil
 
 from msgspec import Struct
 
 from truebar.judge.agreement import agreement_of, ratings_of
 from truebar.judge.calibration import ErrorRates, drawn_counts, measure, stored_counts
 from truebar.judge.outputs import OVERALL, LabelledOutput
-from truebar.stats.judges import more_labels_needed
-from truebar.types import FEWEST_PASSES, Calibration, CriterionProof, CriterionRoles, Gate, JudgeIdentity, Proof
+from truebar.types import (
+    FEWEST_PASSES,
+    Calibration,
+    CriterionProof,
+    CriterionRoles,
+    ErrorRate,
+    Gate,
+    JudgeIdentity,
+    Proof,
+)
 from truebar.wording import count, percent, some
 
 
 class LabelsNeeded(Struct):
     """Failures count if each is a new output, on another case, and is caught. None: no number of them would do.
 
-    Of the `failures`, `criteria` says how many must be labelled on each criterion that needs a proof of its own.
+    Of the `failures`, `criteria` says how many must be labelled on each criterion that falls short by itself.
     """
 
     failures: int | None
@@ -41,17 +50,39 @@ class Exam:
         criteria = [OVERALL, *sorted(self.roles.deciding | self.roles.advisory)]
         return {name: measure(self.items, name, self.tries) for name in criteria}
 
-    def failures_needed(self, criterion: str) -> int | None:
-        rates = self.rates[criterion]
-        return more_labels_needed(rates.weighted_misses, rates.failing_cases, self.gate.max_false_pass, self.tries)
+    @cached_property
+    def at_best(self) -> dict[str, ErrorRates]:
+        """The rates if it proves right about the outputs that it has not answered."""
+        if all(item.answers for item in self.items):
+            return self.rates
+        return {name: measure(self.items, name, self.tries, at_best=True) for name in self.rates}
+
+    def new_cases_needed(self, criterion: str) -> int | None:
+        if criterion != OVERALL and criterion not in self.roles.never_ship:
+            return 0
+        return self.at_best[criterion].misses.more_for_a_bound(self.gate.max_false_pass, self.tries)
 
     def labels_needed(self) -> LabelsNeeded:
-        criteria = {name: self.failures_needed(name) for name in sorted(self.roles.never_ship)}
-        overall = self.failures_needed(OVERALL)
-        is_possible = overall is not None and None not in criteria.values()
+        """Enough for every rule of the proof."""
+        own = self.roles.deciding if len(self.roles.deciding) > 1 else self.roles.never_ship
+        criteria = {name: self._failures_needed(name) for name in sorted(own)}
+        overall, passes = self._failures_needed(OVERALL), self._passes_needed()
+        is_possible = None not in (overall, passes, *criteria.values()) and not self._never_ship_missed(OVERALL)
         failures = max(overall or 0, sum(filter(None, criteria.values()))) if is_possible else None
-        passes = max(FEWEST_PASSES - self.rates[OVERALL].false_fail.of, 0)
-        return LabelsNeeded(failures, passes, {name: needed for name, needed in criteria.items() if needed != 0})
+        return LabelsNeeded(failures, passes or 0, {name: needed for name, needed in criteria.items() if needed != 0})
+
+    def _failures_needed(self, criterion: str) -> int | None:
+        rates = self.at_best[criterion]
+        for_rates = [_to_dilute(one, self.gate.max_false_pass) for one in (rates.false_pass, rates.every_false_pass)]
+        return _most([self.new_cases_needed(criterion), *for_rates])
+
+    def _passes_needed(self) -> int | None:
+        overall, limit = self.at_best[OVERALL].false_fail, self.gate.max_false_fail
+        needed = _most([FEWEST_PASSES - overall.of, _to_dilute(overall, limit)])
+        for wrong in sorted((self.at_best[name].false_fail for name in self.roles.deciding), key=lambda one: -one.of):
+            if needed is not None and wrong.of + needed >= FEWEST_PASSES:
+                needed = _most([needed, _to_dilute(wrong, limit)])
+        return needed
 
     def criteria(self) -> dict[str, CriterionProof]:
         return {
@@ -72,7 +103,7 @@ class Exam:
         if missed := self._never_ship_missed(OVERALL):
             yield f"it passes {count(len(missed), 'output')} labelled never-ship ({some(missed)})"
         yield from self._doubts_on(OVERALL, needs_bound=True)
-        if needed := self.labels_needed().passes:
+        if (needed := FEWEST_PASSES - self.rates[OVERALL].false_fail.of) > 0:
             every = " on every criterion" if len(self.roles.deciding) > 1 else ""
             yield f"a proof needs {count(needed, 'more output')} labelled as passing{every}"
         for name in sorted(self.roles.deciding):
@@ -91,12 +122,23 @@ class Exam:
         if (worst.rate or 0) > limit:
             failures = count(worst.of, "labelled failure")
             yield f"it passed {worst.count:,} of {failures}, over the limit of {percent(limit)}"
-        elif needs_bound and (needed := self.failures_needed(criterion)) != 0:
+        elif needs_bound and (needed := rates.misses.more_for_a_bound(limit, self.tries)) != 0:
             more = f" (a proof needs {count(needed, 'more failure')}, on new cases, all caught)" if needed else ""
             yield _too_few_failures(rates, limit) + more
         wrong, limit = rates.false_fail, self.gate.max_false_fail
         if wrong.of >= FEWEST_PASSES and (wrong.rate or 0) > limit:
             yield f"it failed {wrong.count:,} of {wrong.of:,} passes, over the limit of {percent(limit)}"
+
+
+def _to_dilute(wrong: ErrorRate, limit: float) -> int | None:
+    """How many more right answers would bring the rate within the limit."""
+    if (wrong.rate or 0) <= limit:
+        return 0
+    return ceil(round(wrong.count / limit, 9)) - wrong.of if limit else None
+
+
+def _most(needs: list[int | None]) -> int | None:
+    return None if None in needs else max(need or 0 for need in needs)
 
 
 def _too_few_failures(rates: ErrorRates, limit: float) -> str:

@@ -69,6 +69,14 @@ class Split(NamedTuple):
     def id(self) -> str:
         return digest([output_key(self.labels[0]), self.criterion])[:8]
 
+    def ended_by(self, verdict: str) -> list[Label]:
+        """The labels that a settlement replaces. Where the whole output fails, it still matters on what."""
+        if self.criterion != OVERALL:
+            return self.labels
+        failed = [label for label in self.item.labels if label.criterion and not label.passed]
+        overruled = [one for one in failed if verdict == "pass" or (verdict == "fail" and one.never_ship)]
+        return [label for label in self.labels if label.criterion == OVERALL] + overruled
+
 
 def splits_in(items: Iterable[LabelledOutput]) -> Iterator[Split]:
     for item in items:

@@ -8,35 +8,82 @@ from truebar.stats import judges
 from truebar.types import ErrorRate
 
 
+class Misses(NamedTuple):
+    """The judge's errors among some outputs of these cases, by count and by weight."""
+
+    wrong: int
+    of: int
+    wrong_weight: float
+    weight: float
+    cases: frozenset[str]
+
+    @classmethod
+    def among(cls, is_wrong: dict[LabelledOutput, bool], weights: dict[LabelledOutput, float]) -> "Misses":
+        wrong = [weights.get(item, 1.0) for item in is_wrong if is_wrong[item]]
+        every = [weights.get(item, 1.0) for item in is_wrong]
+        return cls(len(wrong), len(every), sum(wrong), sum(every), frozenset(item.case for item in is_wrong))
+
+    def scaled(self, more: int = 0) -> float:
+        """To the number of cases, after `more` right answers on new ones.
+
+        A judge's blind spots belong to cases, so ten labels on one are worth about one.
+        """
+        if not self.wrong:
+            return 0
+        return max(self.wrong / (self.of + more), self.wrong_weight / (self.weight + more)) * (len(self.cases) + more)
+
+    def error_rate(self, tries: int = 1) -> ErrorRate:
+        if not self.of:
+            return ErrorRate(0, 0, None, None)
+        upper = judges.upper_bound(self.scaled(), len(self.cases), tries)
+        return ErrorRate(self.wrong, self.of, self.wrong / self.of, upper)
+
+    def more_for_a_bound(self, limit: float, tries: int) -> int | None:
+        """Where cases have several labels, each new case gives the misses more weight, so it is asked again."""
+        more = 0
+        while (needed := judges.more_labels_needed(self.scaled(more), len(self.cases), limit, tries)) is not None:
+            if needed <= more:
+                return more
+            more = needed
+        return None
+
+
 class ErrorRates(NamedTuple):
-    """`false_pass` and `failing_cases` leave out spent labels, and `every_false_pass` does not."""
+    """`false_pass` and `misses` leave out spent labels, and `every_false_pass` does not."""
 
     false_pass: ErrorRate
     false_fail: ErrorRate
     kappa: float | None
-    failing_cases: int
     every_false_pass: ErrorRate
-    weighted_misses: float
+    misses: Misses
 
     @property
     def spent(self) -> int:
         return self.every_false_pass.of - self.false_pass.of
 
 
-def measure(items: list[LabelledOutput], criterion: str = OVERALL, tries: int = 1) -> ErrorRates:
-    """The bound on false passes allows for this many `tries` at the same labels."""
-    people = {item: item.people_pass(criterion) for item in items if item.answers}
-    judge = {item: item.judge_passes(criterion) for item, verdict in people.items() if verdict is not None}
+def measure(
+    items: list[LabelledOutput], criterion: str = OVERALL, tries: int = 1, *, at_best: bool = False
+) -> ErrorRates:
+    """The bound on false passes allows for this many `tries` at the same labels.
+
+    `at_best`, the judge is right about the outputs that it has not answered.
+    """
+    people = {item: item.people_pass(criterion) for item in items if item.answers or at_best}
+    judge = {
+        item: item.judge_passes(criterion) if item.answers else verdict
+        for item, verdict in people.items()
+        if verdict is not None
+    }
+    weights = _weights(list(people))
     failures = {item: passed for item, passed in judge.items() if not people[item]}
-    fresh = {item: missed for item, missed in failures.items() if not item.is_spent(criterion)}
-    weights = _weights([item for item in items if item.answers])
+    fresh = Misses.among({item: missed for item, missed in failures.items() if not item.is_spent(criterion)}, weights)
     return ErrorRates(
-        _error_rate(fresh, weights, tries),
-        _error_rate({item: not passed for item, passed in judge.items() if people[item]}, weights),
+        fresh.error_rate(tries),
+        Misses.among({item: not passed for item, passed in judge.items() if people[item]}, weights).error_rate(),
         judges.cohens_kappa([(bool(people[item]), passed) for item, passed in judge.items()]),
-        len({item.case for item in fresh}),
-        _error_rate(failures, weights),
-        _misses(fresh, weights) if fresh else 0,
+        Misses.among(failures, weights).error_rate(),
+        fresh,
     )
 
 
@@ -51,23 +98,6 @@ def _weights(items: list[LabelledOutput]) -> dict[LabelledOutput, float]:
         share = draw.among / sum(sizes.get(stratum, 0) for stratum in both)
         weights[item] = share * sum(strata[stratum] for stratum in both) / strata[draw.run, draw.judge_passed]
     return weights
-
-
-def _misses(wrong: dict[LabelledOutput, bool], weights: dict[LabelledOutput, float]) -> float:
-    """Scaled to the number of cases.
-
-    A judge's blind spots belong to cases, so ten labels on one are worth about one.
-    """
-    weighted = sum(weights.get(item, 1.0) for item, is_wrong in wrong.items() if is_wrong)
-    rate = max(sum(wrong.values()) / len(wrong), weighted / sum(weights.get(item, 1.0) for item in wrong))
-    return rate * len({item.case for item in wrong})
-
-
-def _error_rate(wrong: dict[LabelledOutput, bool], weights: dict[LabelledOutput, float], tries: int = 1) -> ErrorRate:
-    if not wrong:
-        return ErrorRate(0, 0, None, None)
-    upper = judges.upper_bound(_misses(wrong, weights), len({item.case for item in wrong}), tries)
-    return ErrorRate(sum(wrong.values()), len(wrong), sum(wrong.values()) / len(wrong), upper)
 
 
 def stored_counts(items: list[LabelledOutput]) -> tuple[int, int, int, int]:

@@ -1,5 +1,6 @@
 """A table of labels, as people keep them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from truebar.errors import MISSPELLING, Problems, TruebarError, nearest, suggest
 from truebar.files.tables import Table, column_name, plain_name, refuse_unnamed
 from truebar.suite.cases import read_rows
 from truebar.types import Call
-from truebar.values import as_text, fold, json_in
+from truebar.values import as_text, digest, fold, json_in
 
 ROLES = ("case", "output", "label", "rater", "criterion", "trial", "never_ship", "judge", "note", "calls", "policy")
 WITHDRAWN = ("withdrawn", "withdraw")
@@ -58,6 +59,7 @@ def read_labels(path: Path, columns: Columns | None = None) -> list[LabelRow]:
 def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iterator[LabelRow]:
     spelt = label_columns(table, [name for given in names.values() for name in given], problems)
     wide = len(names["label"]) > 1
+    times: Counter[str] = Counter()
     for line, row in table.rows:
         where = f"{table.name}:{line}"
         cells = {role: row.get(spelt.get(names[role][0], names[role][0])) for role in ROLES}
@@ -67,6 +69,8 @@ def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iter
         if not texts["case"] or not (trial.isascii() and trial.isdecimal() and len(trial) < 9):
             problems.add(where, "each row needs a `case`, and any `trial` must be a whole number.")
             continue
+        # Side by side, a row that repeats an output is another one. It keeps its number when the table is sorted.
+        times[key := digest([texts[role] for role in ("case", "output", "criterion", "calls", "policy")])] += 1
         for column in names["label"]:
             said = "" if row.get(column) is None else as_text(row[column])
             withdrawn = fold(said) in WITHDRAWN
@@ -85,7 +89,7 @@ def _rows(table: Table, names: dict[str, list[str]], problems: Problems) -> Iter
                     passed=passed,
                     rater=column if wide else texts["rater"],
                     criterion=texts["criterion"],
-                    trial=int(trial) or (line if wide else 0),  # side by side, each row is its own output
+                    trial=int(trial) or (1 - times[key] if wide else 0),
                     never_ship=bool(never_ship) and not withdrawn,
                     judge=judge,
                     note=texts["note"],

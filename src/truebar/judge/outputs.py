@@ -13,7 +13,8 @@ Answers = Mapping[str, CriterionVerdict]
 def output_key(label: Label) -> str:
     """Which output a label is about."""
     judge_input = label.judge_input
-    return digest([label.case, judge_input.input, judge_input.output, label.trial, label.draw and label.draw.run])
+    source = label.draw.run if label.draw else label.variant or None
+    return digest([label.case, judge_input.input, judge_input.output, label.trial, source])
 
 
 def voice_of(label: Label) -> str:
@@ -21,20 +22,26 @@ def voice_of(label: Label) -> str:
     return fold(label.rater) or f"unnamed ({label.verdict})"
 
 
+def word_of(label: Label) -> str:
+    """Who said what of an output. A settling label names by this the ones that it replaces."""
+    return digest([voice_of(label), label.criterion, label.verdict, label.settles, label.withdrawn, label.rubric])
+
+
 def standing(history: Iterable[Label]) -> list[Label]:
     """Of one output's labels, each rater's last word, less those that a later one has settled."""
-    latest: dict[tuple[str, str, bool], Label] = {}
+    kept: dict[tuple[str, str, bool], Label] = {}
+    settled: dict[tuple[str, str, bool], str] = {}
     for label in history:
         slot = voice_of(label), label.criterion, label.settles
-        latest.pop(slot, None)
+        if slot in settled and settled[slot] == word_of(label) and not label.settles:
+            continue  # to say the same again does not undo a settlement
+        settled.pop(slot, None)
+        kept.pop(slot, None)
+        for other in [other for other, one in kept.items() if label.replaces and word_of(one) in label.replaces]:
+            settled[other] = word_of(kept.pop(other))
         if not label.withdrawn:
-            latest[slot] = label
-    kept: list[Label] = []
-    for label in latest.values():
-        if label.settles:
-            kept = [earlier for earlier in kept if label.criterion not in (OVERALL, earlier.criterion)]
-        kept.append(label)
-    return kept
+            kept[slot] = label
+    return list(kept.values())
 
 
 class LabelledOutput:

@@ -55,13 +55,16 @@ def read_sheet(path: Path) -> tuple[str, str, list[Rating]]:
     table = read_table(path, ["sample", "item", "criterion", "label"], problems)
     never_column = label_columns(table, _COLUMNS, problems).get("never_ship", "never_ship")
     ratings = []
-    for line, row in table.rows:
+    filled = [(line, row) for line, row in table.rows if (row["label"] + row.get(never_column, "")).strip()]
+    for line, row in filled:
         where, item = f"{table.name}:{line}", row["item"].strip().removesuffix(".0")
         is_skipped = fold(row["label"]) in _SKIPS
         passed = False if is_skipped else verdict_in(row["label"], "label", where, problems)
         never = verdict_in(row.get(never_column, ""), never_column, where, problems)
         if not item.isdecimal() or len(item) > 6:
             problems.add(where, "`item` is not the number that the sheet came with. Put it back.")
+        elif row["sample"].strip() != filled[0][1]["sample"].strip():
+            problems.add(where, f"`sample` differs from that of line {filled[0][0]}. Keep a sheet for each sample.")
         elif passed and never:
             problems.add(where, "an output cannot both pass and be never-ship. Correct one of the two.")
         elif passed is not None or never:
@@ -72,6 +75,5 @@ def read_sheet(path: Path) -> tuple[str, str, list[Rating]]:
     problems.raise_any()
     if not ratings:
         raise TruebarError(f"{table.name}: no label is filled in. Write pass or fail in the `label` column.")
-    if len(samples := {row["sample"].strip() for _, row in table.rows}) != 1:
-        raise TruebarError(f"{table.name}: the `sample` column must name one sample. Keep a sheet for each.")
-    return samples.pop(), table.rows[0][1].get("rubric", "").strip().removeprefix("r"), ratings
+    first = filled[0][1]
+    return first["sample"].strip(), first.get("rubric", "").strip().removeprefix("r"), ratings

@@ -1,12 +1,14 @@
 """The judge's proof, and what models cost, in words."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import corrected_rate, criterion_rates, judge_doubts, shared_models
-from truebar.gate.proof import LabelsNeeded
+from truebar.gate.proof import Exam, LabelsNeeded
+from truebar.judge.outputs import OVERALL
 from truebar.reporting.sentences import interval
-from truebar.types import Agreement, CriterionProof, ErrorRate, Usage
+from truebar.types import Agreement, Case, CriterionProof, ErrorRate, Usage
 from truebar.wording import count, percent, some
 
 
@@ -49,6 +51,31 @@ def labels_needed(needed: LabelsNeeded) -> str:
     return "; ".join(wanted) or "no more labels"
 
 
+def shortage_notes(exam: Exam, cases: Sequence[Case]) -> Iterator[str]:
+    """Failures count by case, so a small suite may have too few for the labels that are needed."""
+    most = 0
+    for name in (*sorted(exam.roles.never_ship), OVERALL):
+        asked = {case.id for case in cases if name in case.criteria or (name == OVERALL and case.criteria)}
+        needed, left = exam.new_cases_needed(name) or 0, len(asked - exam.at_best[name].misses.cases)
+        if asked and needed - left > (0 if name else most):
+            most, which = max(most, needed - left), f" that are asked `{name}`" if name else ""
+            yield (
+                f"A proof needs failures on {count(needed, 'more case')}{which}, and the suite has {left:,} left. "
+                f"Add {count(needed - left, 'case')}{which}."
+            )
+
+
+def unasked_notes(exam: Exam) -> Iterator[str]:
+    """Outputs whose only labels are on a criterion that has been renamed or removed."""
+    asked = {OVERALL, *exam.roles.deciding, *exam.roles.advisory}
+    gone = Counter(name for item in exam.items if asked.isdisjoint(item.criteria) for name in item.criteria)
+    for name, outputs in sorted(gone.items()):
+        yield (
+            f"The labels of {count(outputs, 'output')} on `{name}` are not counted, as the judge is not asked it. "
+            "If it was renamed, restore its id or give them again under the new one."
+        )
+
+
 def agreement(found: Agreement | None) -> str:
     if found is None:
         return "no two raters have labelled the same output under this rubric"
@@ -74,7 +101,7 @@ def judge(evaluation: Evaluation) -> list[str]:
 def untested_criteria(proofs: Mapping[str, CriterionProof]) -> str:
     names = [name for name, one in proofs.items() if not (one.advisory or one.false_pass.of)]
     return (
-        f"no failure is labelled on {some(names)}, so it may be blind to that" if 0 < len(names) < len(proofs) else ""
+        f"no labelled failure tests {some(names)}, so it may be blind to that" if 0 < len(names) < len(proofs) else ""
     )
 
 
@@ -117,7 +144,7 @@ def flips(evaluation: Evaluation) -> list[str]:
     if (found := evaluation.flips) is None:
         return []
     if not (found.vanished or found.appeared):
-        return [f"no trial's result differs from run {evaluation.run.parent}"]
+        return [f"no trial went from pass to fail or back since run {evaluation.run.parent}"]
     vanished, appeared = (sum(len(flip.trials) for flip in side) for side in (found.vanished, found.appeared))
     lines = [f"{count(vanished, 'failure')} vanished and {appeared:,} appeared since run {evaluation.run.parent}"]
     for word, side in (("vanished", found.vanished), ("appeared", found.appeared)):

@@ -81,8 +81,9 @@ class Label(Stored):
     """One rater's verdict on one output, overall or on one criterion, under the rubric with this fingerprint.
 
     If the output is a trial's, `run` made it, and a never-ship label has the `failure` that stays on record.
-    A `withdrawn` one takes back the rater's last, and one that `settles` a split stands in place of those before it.
+    A `withdrawn` one takes back the rater's last, and one that `settles` a split `replaces` those that it names.
     One `sealed` label seals its case. Large `evidence` is kept in a file of that name.
+    One from a `table` has a `variant` if its row gave calls or a policy.
     """
 
     case: str
@@ -102,6 +103,9 @@ class Label(Stored):
     settles: bool = False
     sealed: bool = False
     evidence: Verbatim[str] = ""
+    replaces: Verbatim[tuple[str, ...]] = ()
+    table: str = ""
+    variant: Verbatim[str] = ""
 
     @property
     def verdict(self) -> str:

@@ -7,6 +7,7 @@ from truebar.gate.proof import Exam
 from truebar.judge.judging import Judge
 from truebar.judge.labels import Columns, LabelRow, read_labels
 from truebar.judge.outputs import OVERALL, LabelledOutput, labelled_outputs, output_key
+from truebar.reporting.judge_sentences import shortage_notes, unasked_notes
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.calibration import CalibrateResult
 from truebar.runner.gathering import gather
@@ -37,11 +38,11 @@ def calibrate(
     with open_session(suite, progress) as session:
         judge, record, gate = Judge(session.suite), session.record, session.suite.case_set.gate
         judge.get_ready()
-        if rows:
-            add_table(session.suite, judge, rows, relabelled=relabelled)
+        notes = add_table(session.suite, judge, Path(file), rows, relabelled=relabelled) if file else []
         found = judge_on_record(judge, record, gate)
         if not found.exam.items:
-            raise TruebarError("There are no labels yet. Give a table of them, or make some with `truebar label`.")
+            none = "There are no labels yet. Give a table of them, or make some with `truebar label`."
+            raise TruebarError("\n".join([*notes, none]))
         judgements = _ask(session, judge, found) if judge.settings.model else []
         found = judge_on_record(judge, record, gate)
         keep_tuning(record, found)
@@ -50,7 +51,8 @@ def calibrate(
     if errors and not proof.doubts:  # the earlier proof stands on record, but this calibration has not renewed it
         proof.doubts = (f"{len(errors):,} of its answers broke this time, so the figures are partly from before",)
     held_out = {case.id for case in session.suite.cases if case.holdout}
-    return CalibrateResult.of(found.exam, proof, errors).without_details_of(held_out)
+    notes += [*unasked_notes(found.exam), *shortage_notes(found.exam, session.suite.cases)]
+    return CalibrateResult.of(found.exam, proof, errors, notes).without_details_of(held_out)
 
 
 def _ask(session: Session, judge: Judge, found: JudgeOnRecord) -> list[Judgement]:

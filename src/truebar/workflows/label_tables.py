@@ -1,12 +1,14 @@
 """From the rows of a table to labels on record."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from truebar.errors import Problems, suggest
 from truebar.files.text import read_text
 from truebar.judge.judging import JudgeSpec
 from truebar.judge.labels import LabelRow
-from truebar.judge.outputs import output_key, voice_of
+from truebar.judge.table_changes import TableChanges, variant_of
 from truebar.judge.tuning import with_seals
 from truebar.store.labels import add_labels, labels_on_record
 from truebar.store.opening import open_store
@@ -26,66 +28,55 @@ def label_of(row: LabelRow, judge_input: JudgeInput, criterion: str, rubric: str
     return Label(row.case, judge_input, *said, rubric, now(), withdrawn=row.withdrawn)
 
 
-def _slot(label: Label) -> tuple[str, str, str]:
-    return output_key(label), voice_of(label), label.criterion
+def add_table(suite: Suite, judge: JudgeSpec, file: Path, rows: list[LabelRow], *, relabelled: bool) -> list[str]:
+    """A table that is all on record already adds nothing, unless the raters have `relabelled` it.
 
-
-def _content(label: Label) -> tuple[object, ...]:
-    return label.verdict, label.withdrawn, label.note, label.judge_input
-
-
-def add_table(suite: Suite, judge: JudgeSpec, rows: list[LabelRow], *, relabelled: bool) -> None:
-    """A table that is all on record already adds nothing, unless the raters have `relabelled` it."""
-    labels, record = _labels(suite, judge, rows), RecordFolder(suite.folder)
-    with record.changing():
-        on_record = labels_on_record(record)
-        known = {_slot(label): label for label in on_record if not label.settles}
-        changed, repeated = [], []
-        for label in labels:
-            old = known.get(_slot(label))
-            if old and not label.never_ship:
-                label.run = old.run  # so that it takes back a never-ship label on that run's trial
-            if old and (old.judge_input.instructions or old.judge_input.retrieved):
-                label.judge_input = old.judge_input  # or a later run's prompt would erase a miss on it
-            if old is None or _content(old) != _content(label):
-                changed.append((old, label))
-            elif old.rubric != label.rubric:
-                repeated.append(label)
-        # Raters who changed their minds have read today's rubric, also where they agree with themselves.
-        relabelled = relabelled or any(old and old.verdict != label.verdict for old, label in changed)
-        new = [label for _, label in changed] + (repeated if relabelled else [])
-        add_labels(record, with_seals(new, on_record, suite.case_set.gate.max_false_pass))
-
-
-def _labels(suite: Suite, judge: JudgeSpec, rows: list[LabelRow]) -> list[Label]:
-    problems, labels, cases, reported = Problems(), [], suite.by_id, suite.held_out_ids
+    Returns notes on the rows that were left out.
+    """
+    reported, record, table = suite.held_out_ids, RecordFolder(suite.folder), _name_of(file, suite.folder)
     rows = [row._replace(case=reported.get(row.case, row.case)) for row in rows]
     latest = _LatestRun(suite, {row.case for row in rows})
-    said: dict[tuple[str, str, str], LabelRow] = {}
-    for row in rows:
-        if len(problems) > _MOST_PROBLEMS:
-            break
-        if (case := cases.get(row.case)) is None:
-            problems.add(row.where, f"the suite has no case `{row.case}`. {suggest(row.case, cases)}")
-            continue
-        trial = latest.trials.get((row.case, row.trial, as_text(row.output)))
-        judge_input = JudgeInput.of(case, trial.attempt) if trial and row.trial else latest.evidence_for(case, row)
-        asked = {fold(key): key for key in judge.questions(judge_input)}
-        if not asked or (row.criterion and fold(row.criterion) not in asked):
-            what = f"`{row.criterion}`" if row.criterion else "anything"
-            hint = suggest(row.criterion, asked.values()) if asked else "Remove the row."
-            problems.add(row.where, f"the judge is not asked {what} about `{row.case}`. {hint}")
-            continue
-        label = label_of(row, judge_input, asked.get(fold(row.criterion), ""), judge.rubric_fingerprint)
-        if latest.run and trial:
-            label.run = latest.run.id if row.trial or row.never_ship else ""
-            label.failure = labelled_failure(latest.run, question_of(case), case.stimulus, trial.number, label)
-        first = said.setdefault((output_key(label), fold(label.rater), label.criterion), row)
-        if (first.passed, first.never_ship) != (row.passed, row.never_ship):
-            problems.add(row.where, f"{first.where} labels this output otherwise. Keep one, or name each `rater`.")
-        labels.append(label)
-    problems.raise_any()
-    return labels
+    with record.changing():
+        on_record = labels_on_record(record)
+        changes = TableChanges(on_record, rows, relabelled=relabelled)
+        for row in rows:
+            if len(changes.problems) > _MOST_PROBLEMS:
+                break
+            if row.withdrawn:
+                label = label_of(row, JudgeInput(None, row.output), row.criterion, judge.rubric_fingerprint)
+                changes.withdraw(row, replace(label, table=table, variant=variant_of(row.calls, row.policy)))
+            elif found := _label(suite, judge, latest, row, changes.problems):
+                changes.add(row, replace(found, table=table))
+        changes.problems.raise_any()
+        add_labels(record, with_seals(changes.new_labels(), on_record, suite.case_set.gate.max_false_pass))
+    return changes.notes
+
+
+def _name_of(file: Path, suite_folder: Path) -> str:
+    """The same in every clone."""
+    file, suite_folder = file.resolve(), suite_folder.resolve()
+    return file.relative_to(suite_folder).as_posix() if file.is_relative_to(suite_folder) else file.name
+
+
+def _label(suite: Suite, judge: JudgeSpec, latest: "_LatestRun", row: LabelRow, problems: Problems) -> Label | None:
+    if (case := suite.by_id.get(row.case)) is None:
+        problems.add(row.where, f"the suite has no case `{row.case}`. {suggest(row.case, suite.by_id)}")
+        return None
+    trial = latest.trials.get((row.case, max(row.trial, 0), as_text(row.output)))
+    is_named = row.trial > 0
+    judge_input = JudgeInput.of(case, trial.attempt) if trial and is_named else latest.evidence_for(case, row)
+    asked = {fold(key): key for key in judge.questions(judge_input)}
+    if not asked or (row.criterion and fold(row.criterion) not in asked):
+        what = f"`{row.criterion}`" if row.criterion else "anything"
+        hint = suggest(row.criterion, asked.values()) if asked else "Remove the row."
+        problems.add(row.where, f"the judge is not asked {what} about `{row.case}`. {hint}")
+        return None
+    label = label_of(row, judge_input, asked.get(fold(row.criterion), ""), judge.rubric_fingerprint)
+    label.variant = variant_of(judge_input.calls, row.policy)
+    if latest.run and trial:
+        label.run = latest.run.id if is_named or row.never_ship else ""
+        label.failure = labelled_failure(latest.run, question_of(case), case.stimulus, trial.number, label)
+    return label
 
 
 class _LatestRun:

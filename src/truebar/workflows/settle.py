@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from truebar.errors import TruebarError, suggest
 from truebar.judge.agreement import splits_in
 from truebar.judge.judging import JudgeSpec
-from truebar.judge.outputs import labelled_outputs
+from truebar.judge.outputs import labelled_outputs, word_of
 from truebar.reporting.results.calibration import RaterSplit, SettleResult
 from truebar.store.labels import add_labels, labels_on_record
 from truebar.store.record import RecordFolder
@@ -30,6 +30,7 @@ def settle(split: str = "", verdict: str = "", *, by: str = "", note: str = "", 
                 raise TruebarError(f"There is no open split `{split}`. {suggest(split, splits)}")
             label = replace(
                 splits[split].labels[0],
+                judge_input=splits[split].item.judge_input,
                 passed=verdict == "pass",
                 never_ship=verdict == "never-ship",
                 rater=by.strip(),
@@ -39,6 +40,8 @@ def settle(split: str = "", verdict: str = "", *, by: str = "", note: str = "", 
                 at=now(),
                 failure=None,
                 settles=True,
+                replaces=tuple(map(word_of, splits[split].ended_by(verdict))),
+                table="",
             )
             add_labels(record, [label])
     found = judge_on_record(judge, record, written.case_set.gate)

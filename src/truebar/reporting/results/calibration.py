@@ -1,5 +1,6 @@
 """The results of `calibrate` and `label`."""
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -111,12 +112,13 @@ class CalibrateResult(StructResult):
     agreement: RaterAgreement | None
     agreements: list[RubricAgreement]
     splits: list[RaterSplit]
+    notes: list[str]
     proof: NotInJson[Proof | None]
     exam: NotInJson[Exam]
     error_messages: NotInJson[list[str]]
 
     @classmethod
-    def of(cls, exam: Exam, proof: Proof | None = None, errors: Sequence[str] = ()) -> Self:
+    def of(cls, exam: Exam, proof: Proof | None = None, errors: Sequence[str] = (), notes: Sequence[str] = ()) -> Self:
         """`proof` is None where no suite's judge was asked."""
         items, overall = exam.items, exam.rates[OVERALL]
         sealed, splits = [item for item in items if item.is_sealed], list(map(RaterSplit.of, splits_in(items)))
@@ -137,6 +139,7 @@ class CalibrateResult(StructResult):
             agreement=_agreement(ratings_of(items, proof.rubric if proof else None), splits),
             agreements=rubric_agreements(items, proof.rubric) if proof else [],
             splits=splits,
+            notes=list(notes),
             proof=proof,
             exam=exam,
             error_messages=list(errors),
@@ -165,6 +168,7 @@ class CalibrateResult(StructResult):
         screen.gap()
         doubts = [f"{doubt[0].upper()}{doubt[1:]}." for doubt in self.doubts]
         screen.rows("Why not" if proof else "Note", doubts, style="yellow")
+        screen.rows("Note", self.notes, 12, style="yellow")
         errors = Counter(self.error_messages).most_common()
         screen.rows("Errors", [f"{count(times, 'time')}: {error}" for error, times in errors], 3)
         for label, texts in self.rows().items():
@@ -297,7 +301,8 @@ class LabelResult(StructResult):
         rows = [("Raters", line) for line in _agreement_lines(self.agreement, self.agreements)]
         rows += [("Split on", visible(split.line)) for split in self.splits]
         rows += [("", _HOW_TO_SETTLE)] if self.splits else []
-        rows.append(("Next", f"A second rater can take sample {self.sample}. `truebar calibrate` measures the judge."))
+        second = "" if self.agreement else f"A second rater can take sample {self.sample}. "
+        rows.append(("Next", f"{second}`truebar calibrate` measures the judge."))
         return rows
 
     def screen(self) -> Screen:
@@ -307,7 +312,7 @@ class LabelResult(StructResult):
         if self.sheet:
             sheet = display_path(Path(self.sheet))
             screen.say(f"Wrote {count(self.outputs, 'output')} to {sheet}. Fill in its `label` column.")
-            screen.say(f"Then: truebar label --rater NAME --from-sheet {sheet}")
+            screen.say(f"Then: truebar label --rater {shlex.quote(self.rater)} --from-sheet {shlex.quote(sheet)}")
         else:
             for title, text in self.rows():
                 screen.row(title, text)
