@@ -1,6 +1,5 @@
 """The results of `calibrate` and `label`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -29,7 +28,7 @@ from truebar.reporting.results.base import NOT_YET, NotInJson, StructResult
 from truebar.reporting.screen import Screen, visible
 from truebar.types import Agreement, CriterionProof, ErrorRate, Proof, Verbatim
 from truebar.values import as_text
-from truebar.wording import clip, count
+from truebar.wording import clip, count, quoted
 
 _MOST_LISTED = 40
 _HOW_TO_SETTLE = "To end one: truebar settle ID pass|fail|never-ship --by NAME"
@@ -312,7 +311,7 @@ class LabelResult(StructResult):
         if self.sheet:
             sheet = display_path(Path(self.sheet))
             screen.say(f"Wrote {count(self.outputs, 'output')} to {sheet}. Fill in its `label` column.")
-            screen.say(f"Then: truebar label --rater {shlex.quote(self.rater)} --from-sheet {shlex.quote(sheet)}")
+            screen.say(f"Then: truebar label --rater {quoted(self.rater)} --from-sheet {quoted(sheet)}")
         else:
             for title, text in self.rows():
                 screen.row(title, text)
