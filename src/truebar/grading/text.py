@@ -69,14 +69,18 @@ def without_emphasis(text: str) -> str:
 
 def squeezed(text: str) -> str:
     """Folded, and with each stretch of white space as one space."""
-    return re.sub(r"\s+", " ", folded(text if text.isascii() else unicodedata.normalize("NFKC", plain_type(text))))
+    text = folded(text if text.isascii() else unicodedata.normalize("NFKC", plain_type(text)))
+    if "  " not in text and text.isprintable():  # most short texts
+        return text
+    return " ".join(f"({text})".split())[1:-1]  # the brackets keep white space at its ends
 
 
 def readings(text: str) -> set[str]:
     """The ways in which a reader may see it: as it is, and with its markup rendered."""
     plain = squeezed(text)
     rendered = squeezed(html.unescape(text)) if "&" in text else plain
-    found = {plain, squeezed(_MARKUP.sub("", rendered))}
+    has_markup = any(mark in rendered for mark in "*`~\\_<")
+    found = {plain, squeezed(_MARKUP.sub("", rendered)) if has_markup else rendered}
     if "](" in plain or ">" in plain or "\\_" in plain:
         rendered = squeezed(html.unescape(_BREAK.sub(" ", text))).replace("\\_", "_")
         found.add(squeezed(_MARKUP.sub("", _LINK.sub(r"\1", rendered))))

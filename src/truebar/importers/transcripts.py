@@ -96,6 +96,10 @@ def read_messages(messages: Any) -> Transcript:
 
 def _read(item: dict[str, Any], transcript: Transcript) -> None:
     role, kind = item.get("role"), item.get("type")
+    if len(item) == 2 and role in _SPEAKERS and type(item.get("content")) is str:  # most are no more than that
+        transcript.ending = "" if role == "assistant" else transcript.ending
+        transcript.say(role, item["content"])
+        return
     if role not in (None, "model", "tool", "function", *_SPEAKERS):
         raise _unknown_role(str(role))
     if isinstance(item.get("content"), dict) and "type" in item["content"] and role not in ("tool", "function"):

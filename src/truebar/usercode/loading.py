@@ -28,8 +28,11 @@ class ToolNames(frozenset[str]):
     """Names, of which one that ends in `*` stands for all that start so."""
 
     def __contains__(self, name: object) -> bool:
-        prefixes = tuple(pattern[:-1] for pattern in self if pattern.endswith("*"))
-        return super().__contains__(name) or str(name).startswith(prefixes)
+        return super().__contains__(name) or str(name).startswith(self._prefixes)
+
+    @cached_property
+    def _prefixes(self) -> tuple[str, ...]:
+        return tuple(pattern[:-1] for pattern in self if pattern.endswith("*"))
 
 
 @dataclasses.dataclass
