@@ -101,3 +101,22 @@ def test_a_run_in_progress_is_followed_to_its_end(page, suite):
         (suite.path.parent / "go").touch()
         expect(page.locator("tbody .pill")).to_have_text("SHIP", timeout=30_000)
         assert running.wait() == 0
+
+
+def test_two_or_more_runs_are_compared(page, suite):
+    cases = [{"id": f"c{n}", "input": n, "expect": {"output": 1}} for n in range(12)]
+    for name, passing in (("first", 12), ("second", 11), ("third", 2)):
+        suite.make(cases, f"def agent(n): return int(n < {passing})", gate={"min_pass_rate": 0.5}).run(name=name)
+    with workbench(suite) as (root, _):
+        page.goto(root)
+        for box in page.get_by_role("checkbox").all():
+            box.check()
+        page.get_by_role("button", name="Compare").click()
+        expect(page.locator(".answer")).to_contain_text("Cannot be told from it: second. Worse: third.")
+        page.go_back()
+        for box, is_wanted in zip(page.get_by_role("checkbox").all(), (False, True, True), strict=True):
+            box.set_checked(is_wanted)
+        page.get_by_role("button", name="Compare").click()
+        assert (serious_violations(page), fits_a_phone(page)) == ([], True)
+        page.locator("#moved").get_by_role("link", name="0 of 1").click()
+        expect(page.locator("#trial-title")).to_have_text("c11 · Trial 1: failed")
