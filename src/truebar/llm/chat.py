@@ -49,6 +49,8 @@ class ModelReply(NamedTuple):
 
 class Model(Protocol):
     settings: ModelSettings
+    source: str
+    """Where its replies come from: the server's address, or a fingerprint of the function's code."""
     halted: str
     """Why every further call would be pointless, once that is so."""
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from truebar.errors import TruebarError
+from truebar.identity.code import model_fingerprint
 from truebar.llm.chat import Model, ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
 from truebar.llm.wire.base import Completion, prompt_of
 from truebar.types import PROVIDERS, ModelMessage, ModelSettings, Price, Usage
@@ -34,6 +35,7 @@ class FunctionModel:
     def __init__(self, suite: LoadedSuite, settings: ModelSettings) -> None:
         self.settings, self.spec, self.timeout = settings, settings.model, suite.config.timeout
         self.function = awaitable(suite.modules.function(self.spec))
+        self.source = model_fingerprint(suite.folder, settings)
         # It reports no tokens, so only a price of nothing gives a known cost.
         self.cost = 0.0 if settings.price == Price(0, 0) else None
 

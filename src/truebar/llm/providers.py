@@ -58,6 +58,7 @@ class Provider:
         check_options(settings)
         self.settings = settings
         self._connection = _CONNECTIONS[settings.model.partition(":")[0]](settings, timeout)
+        self.source = self._connection.address
         self._wire = WIRE_FORMATS[self._connection.wire]
         self._limiter = RateLimiter()
         self._takes_schema = True

@@ -1,6 +1,8 @@
 """A call to a model: it goes out as it is or is replayed, and a copy becomes evidence."""
 
 import json
+import re
+from typing import Any
 
 from truebar.llm.prices import set_cost
 from truebar.llm.wire.apis import ModelCall, read_reply
@@ -9,14 +11,25 @@ from truebar.llm.wire.openai import EMBEDDINGS
 from truebar.network.gateway import Forwarding, Sender
 from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap
 from truebar.trial.recorder import Recorder, UntrackedCallError
-from truebar.trial.tape import RequestKey, is_fit_to_keep
+from truebar.trial.tape import RequestKey
 from truebar.types import NoticeKind, Reply
 from truebar.usercode.guard import in_a_child
+from truebar.values import digest
 from truebar.wording import clip
 
-_SHAPING_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+_PUBLIC_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
+# A gateway can take the model, the prompt or a guardrail from any header. So all count, except those that only carry
+# the request, sign it, or say who is asking.
+_BOOKKEEPING_HEADER = re.compile(
+    r"(host|connection|te|expect|via|origin|pragma|priority|keep-alive|transfer-encoding|cache-control|x-title)$"
+    r"|(accept|content|proxy|sec|x-stainless|x-amz|amz-sdk|x-goog|x-ms|x-datadog|x-forwarded|helicone-property)(-|$)"
+    r"|(.*[-_])?(auth|authorization|key|apikey|token|secret|signature|cookie|organization|project|user|referer|metadata"
+    r"|date|time|timestamp|nonce|retry|session|trace\w*|span\w*|b3|baggage|newrelic|correlation|idempotency"
+    r"|(request|call|run|thread|conversation|message|interaction)[-_]?id)([-_]|$)"
+)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _FIRST_FREE_PORT = 32768  # systems hand out ports from here up, and a server has another on each start
+_TIMEOUT_HEADERS = ("x-stainless-read-timeout", "x-stainless-timeout")  # as OpenAI's and Anthropic's SDKs send it
 
 
 def model_call_plan(sender: Sender, call: ModelCall, request: HttpRequest) -> Answer | Forwarding:
@@ -45,11 +58,7 @@ class _Watch:
         self.index = trial.exchanges.index(self._opened) if self._opened else len(trial.exchanges)
         for tool in self._opened.exchange.tools or () if self._opened else ():
             sender.gateway.notice(NoticeKind.OFFERED, tool.name)
-        is_any_free_port = request.host in _LOOPBACK and request.port >= _FIRST_FREE_PORT
-        server = "loopback" if is_any_free_port else request.address
-        address = {"address": server + request.path, **request.query_fields}
-        address |= {name: request.headers[name] for name in _SHAPING_HEADERS if name in request.headers}
-        self.key = RequestKey.of(call.prompt.model, call.body, address, is_random=call.api not in (None, EMBEDDINGS))
+        self.key = _key_of(call, request)
 
     def tap(self) -> Tap:
         tap = Tap(self._on_end, self._on_status)
@@ -74,11 +83,10 @@ class _Watch:
                 self._opened.exchange.stop = f"HTTP {response.status}"
             return
         completion = self._read(response)
-        if self._opened is None or (completion and is_fit_to_keep(completion)):
+        if self._opened is None or (completion and not completion.is_broken):
             model, kind = completion.usage.model if completion else "", response.headers.get("content-type", "")
-            self._trial.tape.keep(
-                self.key, model, response.body, kind, self._began, self._trial.elapsed() - self._began
-            )
+            seconds, said = self._trial.elapsed() - self._began, completion.messages if completion else ()
+            self._trial.tape.keep(self.key, model, response.body, kind, self._began, seconds, said)
 
     def _read(self, response: HttpResponse) -> Completion | None:
         call, trial = self._call, self._trial
@@ -94,6 +102,26 @@ class _Watch:
         set_cost(completion, call.api, call.prompt.model, self._request.url.partition("?")[0], price)
         self._opened.answered(completion, trial.elapsed())
         return completion
+
+
+def address_fields(request: HttpRequest) -> dict[str, Any]:
+    """The server, the path and the query, as far as they are the same on every machine."""
+    is_any_free_port = request.host in _LOOPBACK and request.port >= _FIRST_FREE_PORT
+    return {"address": ("loopback" if is_any_free_port else request.address) + request.path, **request.query_fields}
+
+
+def _key_of(call: ModelCall, request: HttpRequest) -> RequestKey:
+    headers = {
+        name: value if name in _PUBLIC_HEADERS else f"(a header, {digest(value)[:8]})"  # any other may hold a secret
+        for name, value in request.headers.items()
+        if not _BOOKKEEPING_HEADER.match(name)
+    }
+    is_random = call.api not in (None, EMBEDDINGS)
+    key = RequestKey.of(call.prompt.model, call.body, address_fields(request) | headers, is_random=is_random)
+    timeout = next(filter(None, map(request.headers.get, _TIMEOUT_HEADERS)), "")
+    if call.body.get("stream") or not re.fullmatch(r"\d+(\.\d+)?", timeout):  # a stream's is for each of its events
+        return key
+    return key._replace(timeout=float(timeout))
 
 
 def _unreadable(call: ModelCall, response: HttpResponse, error: Exception) -> str:

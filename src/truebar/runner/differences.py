@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from truebar import redaction
 from truebar.runner.schedule import Earlier
+from truebar.trial.tape import body_of
 from truebar.types import Attempt, Departure, Difference, Exchange, ModelMessage, ToolSpec
 from truebar.values import as_text, encode, json_in, shared_start
 
 _MOST_PARTS, _MOST_LINES, _WIDTH = 4, 12, 240
+_NOT_KEPT = "the baseline's reply held a secret or broke off, and was not kept"
 _VOLATILE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?|\d?\d:\d\d(:\d\d(\.\d+)?)?|\b1\d{9}(\d{3}|\.\d+)?\b"
     r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{8,}\b"
@@ -50,6 +52,10 @@ def differences_from(earlier: Earlier, attempt: Attempt) -> tuple[Difference, ..
         return (Difference(why),)
     if not earlier.replies:
         return (Difference("the baseline has no replies to give; promote a new full run"),)
+    used = sum(reply.key == departure.key and reply.replayed for reply in attempt.replies)
+    if unused := [reply for reply in earlier.replies if reply.key == departure.key][used:]:
+        is_intact = body_of(unused[0]) is not None
+        return (Difference("the baseline's reply took longer than the client now waits" if is_intact else _NOT_KEPT),)
     if departure.exchange is None:
         return (Difference("what the agent said to the simulated user"),)
     if departure.exchange >= min(len(earlier.exchanges), len(attempt.exchanges)):
@@ -59,7 +65,8 @@ def differences_from(earlier: Earlier, attempt: Attempt) -> tuple[Difference, ..
     unanswered = _requests(earlier.exchanges)[departure.exchange : departure.exchange + 4]
     old = max(unanswered, key=lambda one: (len(one.messages) == len(new.messages), one.system == new.system))
     found = [*_in_prompt(old, new), *_in_settings(earlier, attempt, departure)]
-    return tuple(found[:_MOST_PARTS]) or (Difference("a detail of the request, or its reply was not kept"),)
+    lacks_some = len(earlier.replies) < sum(not one.stop.startswith("HTTP") for one in earlier.exchanges)
+    return tuple(found[:_MOST_PARTS]) or (Difference(_NOT_KEPT if lacks_some else "a detail of the request"),)
 
 
 def _in_prompt(old: _Request, new: _Request) -> Iterator[Difference]:
@@ -74,6 +81,11 @@ def _in_prompt(old: _Request, new: _Request) -> Iterator[Difference]:
     if old.tools.keys() == new.tools.keys() and list(old.tools) != list(new.tools):
         yield from _in_text("the order of the tools", ", ".join(old.tools), ", ".join(new.tools))
     tools = {call.id: call.name for message in new.messages for call in message.calls}
+    was, now = ([message.answers for message in one.messages if message.answers] for one in (old, new))
+    if was != now and sorted(was) == sorted(now):
+        orders = (", ".join(tools.get(call, "a tool") for call in calls) for calls in (was, now))
+        yield next(_in_text("the order of the results", *orders), Difference("the order of the results"))
+        return
     for one, other in zip_longest(old.messages, new.messages):
         if found := list(_in_text(_name_of(other or one, tools), _text_of(one), _text_of(other))):
             yield from found

@@ -241,7 +241,7 @@ class Recorder:
 def _add_tape(attempt: Attempt, tape: Tape) -> None:
     attempt.pairing, attempt.departure = tape.pairing, tape.departure
     attempt.seconds = round((attempt.seconds or 0) + tape.seconds_saved, 6)
-    attempt.replies = tuple(tape.replies)
+    attempt.replies = tape.fit_to_store(attempt)
 
 
 def _task_or_thread() -> object:

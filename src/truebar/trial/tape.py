@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from math import inf
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from truebar import redaction
-from truebar.llm.wire.base import Completion
-from truebar.types import Departure, Offer, Pairing, Reply
+from truebar.types import Attempt, Departure, ModelMessage, Offer, Pairing, Reply
 from truebar.values import digest, encode, shared_start
 
 # These tell a provider who is asking, and do not reach the model.
@@ -23,12 +23,16 @@ _LONGEST_SETTING = 200
 
 
 class RequestKey(NamedTuple):
-    """A request that is not `random`, such as one for an embedding, has only one reply."""
+    """A request that is not `random`, such as one for an embedding, has only one reply.
+
+    `timeout` is how long its client waits for the whole reply.
+    """
 
     key: str
     asked: str
     settings: dict[str, Any]
     is_random: bool = True
+    timeout: float = inf
 
     @classmethod
     def of(cls, asked: str, body: dict[str, Any], address: dict[str, Any], *, is_random: bool = True) -> "RequestKey":
@@ -80,17 +84,12 @@ def body_of(reply: Reply) -> bytes | None:
     return body if _fingerprint(body) == reply.content else None
 
 
-def is_fit_to_keep(completion: Completion) -> bool:
-    """A stream can spell a secret out over several events, where hiding would not find it."""
-    said = encode(completion.messages).decode()
-    return not completion.is_broken and redaction.hide(said) == said
-
-
 class Tape:
     """`offers` are the earlier trials that agree with this one so far, the best first."""
 
     def __init__(self, offers: Sequence[Offer] = ()) -> None:
         self.offers, self.replies = tuple(offers), list[Reply]()
+        self._said: dict[str, Sequence[ModelMessage]] = {}
         self.departure: Departure | None = None
         self._unused = [(offer.baseline, list(offer.replies)) for offer in offers]
         self._baseline = next((offer.baseline for offer in offers if offer.baseline), "")
@@ -102,7 +101,7 @@ class Tape:
         if not self.offers:
             return None
         with self._lock:
-            found = [(run, unused, _take(unused, request.key)) for run, unused in self._unused]
+            found = [(run, unused, _take(unused, request)) for run, unused in self._unused]
             served = next(((one, body) for *_, one in found if one and (body := body_of(one)) is not None), None)
             content = served and served[0].content
             self._unused = [(run, unused) for run, unused, one in found if one and one.content == content]
@@ -114,13 +113,36 @@ class Tape:
                 self.replies.append(replace(served[0], replayed=True))
             return served
 
-    def keep(self, request: RequestKey, model: str, body: bytes, content_type: str, at: float, seconds: float) -> None:
+    def keep(
+        self,
+        request: RequestKey,
+        model: str,
+        body: bytes,
+        content_type: str,
+        at: float,
+        seconds: float,
+        said: Sequence[ModelMessage] = (),
+    ) -> None:
         try:
             text, is_binary = body.decode(), False
         except UnicodeDecodeError:
             text, is_binary = body.decode("latin-1"), True
         made = request.key, request.asked, model, _fingerprint(body), tuple(_pieces(text)), int(time.time())
-        self.replies.append(Reply(*made, round(at, 3), round(seconds, 3), content_type, is_binary, request.settings))
+        reply = Reply(*made, round(at, 3), round(seconds, 3), content_type, is_binary, request.settings)
+        with self._lock:
+            self._said[reply.content] = said
+            self.replies.append(reply)
+
+    def fit_to_store(self, attempt: Attempt) -> tuple[Reply, ...]:
+        """A stream can spell a secret out over several events, where hiding would not find it.
+
+        This waits for the trial's end, since only a later call may show that a value is a secret.
+        """
+        with self._lock:
+            if not (self._said and redaction.may_hold_a_secret(encode([attempt.calls, attempt.exchanges, self._said]))):
+                return tuple(self.replies)
+            leaking = {content for content, said in self._said.items() if redaction.may_hold_a_secret(encode(said))}
+            return tuple(reply for reply in self.replies if reply.replayed or reply.content not in leaking)
 
     @property
     def pairing(self) -> Pairing | None:
@@ -134,8 +156,9 @@ class Tape:
         return _covered((reply.at, reply.at + reply.seconds) for reply in self.replies if reply.replayed)
 
 
-def _take(unused: list[Reply], key: str) -> Reply | None:
-    index = next((index for index, reply in enumerate(unused) if reply.key == key), None)
+def _take(unused: list[Reply], request: RequestKey) -> Reply | None:
+    fitting = (index for index, one in enumerate(unused) if one.key == request.key and one.seconds <= request.timeout)
+    index = next(fitting, None)
     return None if index is None else unused.pop(index)
 
 

@@ -3,6 +3,7 @@
 from truebar.runner.quick import QuickSchedule
 from truebar.runner.replay import ReplayingSchedule, Replies, Source
 from truebar.runner.schedule import Schedule
+from truebar.store.baselines import restore_baseline
 from truebar.types import Baseline, Plan, Run, Trial
 from truebar.workflows.baseline import baseline_run, promoted_baselines
 from truebar.workflows.ledger import Ledger
@@ -23,9 +24,10 @@ def quick_schedule(
 
 
 def _replies(session: Session, ledger: Ledger, run: Run, baseline: Baseline) -> Replies | None:
-    if not baseline.results:
-        return None
     suite, store = session.suite, ledger.store
+    in_force = promoted_baselines(suite, session.record)[0]
+    if not any(one.results for one in in_force):
+        return None
 
     def source(stored: Run, promoted_as: str = "") -> Source:
         read = store.reader(stored)
@@ -36,9 +38,10 @@ def _replies(session: Session, ledger: Ledger, run: Run, baseline: Baseline) -> 
 
         return Source(trial, stored.clock, promoted_as, not suite.workspace.changed(stored.judge_files))
 
-    sources = [
-        source(baseline_run(session, ledger, one), one.run) for one in promoted_baselines(suite, session.record)[0]
-    ]
+    sources = [source(baseline_run(session, ledger, one), one.run) for one in in_force]
+    if any(case.id in one.results and case.id not in baseline.results for case in suite.cases for one in in_force):
+        # An edit has voided a case's results. Its replies still answer the requests that they were given for.
+        sources += (source(restore_baseline(session.record, store, one), one.run) for one in in_force)
     since = min(one.clock for one in sources)
     later = [one for one in ledger.runs() if one.replied and one.clock > since and one.outcome and one.id != run.id]
     replied = {

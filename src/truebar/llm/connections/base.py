@@ -31,6 +31,8 @@ class Connection(Protocol):
     """As the request names it."""
     server: str
     """Its address, or the provider's id in the price list."""
+    address: str
+    """Where its requests go, whether the suite or the environment says so. Empty for the provider's usual server."""
     credentials: str
     """What to check if they are refused."""
 

@@ -41,6 +41,7 @@ class BedrockConnection:
             raise lacking(settings, "a region", "AWS_REGION") from None
         except (self._errors.BotoCoreError, self._errors.ClientError) as error:
             raise TruebarError(f"{settings.model} cannot be reached: {error}. Check your AWS settings.") from None
+        self.address: str = self._client.meta.endpoint_url
         self._client.meta.events.register("before-sign", self._add_headers)
 
     def _add_headers(self, request: Any, **_: Any) -> None:

@@ -28,6 +28,7 @@ class SdkConnection:
         provider, _, self.model = settings.model.partition(":")
         self.wire: str = "messages" if sdk == "anthropic" else settings.api
         self.credentials, self._key = key
+        self.address = address
         address, _, query = address.partition("?")
         self._address = re.sub(r"/(chat/completions|responses)$", "", address.rstrip("/"))
         self._query, self._timeout = dict(parse_qsl(query)), timeout
