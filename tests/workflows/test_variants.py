@@ -171,3 +171,16 @@ def test_wrong_calls(suite):
     ]:
         with pytest.raises(truebar.TruebarError, match=said):
             suite.run(**options)
+
+
+def test_no_run_is_called_best_because_a_rival_stopped_early(suite):
+    agent = "import os\ndef agent(n): return 'no' if n % 10 < int(os.environ['SLIPS']) else 'ok'"
+    cases = [{"id": n, "input": n, "expect": {"output": "ok"}} for n in range(20)]
+    variants = {"good": {"env": {"SLIPS": 0}}, "fair": {"env": {"SLIPS": 3}}}
+    suite.make(cases, agent, variants=variants, trials=10, gate={"min_pass_rate": 0.6})
+    suite.run(variant="good", quick=True)
+    suite.run(variant="fair")
+    table = truebar.rank("good", "fair", suite=suite.path, progress=False)
+    assert (table.best, table.summary) == (None, "No run is called best: good stopped early, and may be.")
+    suite.run(resume="good")
+    assert truebar.rank("good", "fair", suite=suite.path, progress=False).best == "good"

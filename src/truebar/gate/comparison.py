@@ -6,12 +6,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from truebar.gate.scores import Score, case_scores, check_scores
+from truebar.gate.strata import strata_of
 from truebar.gate.summary import confusion_of, slices_of
-from truebar.gate.tally import CaseTally, Tally
-from truebar.gate.worse import Drop, drops, overfitting
+from truebar.gate.tally import ERRORED, FAILED, CaseTally, Tally
+from truebar.gate.worse import Drop, certain_loss, drops, overfitting, p_of
 from truebar.stats import paired
 from truebar.stats.intervals import Estimate
 from truebar.stats.paired import Pair
+from truebar.types import Baseline
 
 _CLEAR_CHANGE, _CLEAR_P = 0.5, 0.05
 
@@ -31,7 +33,10 @@ class LabelChange(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Errors count as failures. `left_out` lists cases by the reason that they could not be paired."""
+    """Errors count as failures. `left_out` lists cases by the reason that they could not be paired.
+
+    `lost_by_code` counts the passes that are gone although the model's replies were the same.
+    """
 
     pairs: dict[str, Pair]
     before: float
@@ -48,6 +53,7 @@ class Comparison(NamedTuple):
     left_out: dict[str, list[str]]
     notes: list[str]
     scores: dict[str, Score]
+    lost_by_code: int
 
 
 def pair_up(a: Tally, b: Tally) -> tuple[dict[str, Pair], dict[str, list[str]]]:
@@ -68,8 +74,8 @@ def pair_up(a: Tally, b: Tally) -> tuple[dict[str, Pair], dict[str, list[str]]]:
     return pairs, left_out
 
 
-def compare_tallies(a: Tally, b: Tally) -> Comparison | None:
-    """None if the runs share no case."""
+def compare_tallies(a: Tally, b: Tally, baseline: Baseline | None = None) -> Comparison | None:
+    """None if the runs share no case. If A is B's `baseline`, replayed trials are tested as the gate tests them."""
     pairs, left_out = pair_up(a, b)
     if not pairs:
         return None
@@ -77,23 +83,32 @@ def compare_tallies(a: Tally, b: Tally) -> Comparison | None:
     every = list(pairs.values())
     before, after = paired.rates(every)
     by_change = sorted((case for case in pairs if not b.cases[case].case.holdout), key=lambda case: pairs[case].change)
+    strata, lost = _replayed(b, pairs, baseline) if baseline else ({}, {})
     return Comparison(
         pairs=pairs,
         before=before,
         after=after,
         change=paired.change_interval(every),
-        p_worse=paired.p_worse(every),
-        p_better=paired.p_worse(pair.swapped for pair in every),
+        p_worse=p_of(pairs, pairs, strata),
+        p_better=paired.p_worse(one.swapped for case in pairs for one in strata.get(case, (pairs[case],))),
         smallest_drop=paired.smallest_drop_caught(every),
-        drops=drops(new, pairs, 0),
-        fixed=[case for case in reversed(by_change) if _clearly_fell(pairs[case].swapped)],
-        broken=[case for case in by_change if _clearly_fell(pairs[case])],
+        drops=drops(new, pairs, 0, strata=strata),
+        fixed=[case for case in reversed(by_change) if strata.get(case) != [] and _clearly_fell(pairs[case].swapped)],
+        broken=[case for case in by_change if case in lost or (strata.get(case) != [] and _clearly_fell(pairs[case]))],
         slices={name: _slice([pairs[one.case.id] for one in members]) for name, members in slices_of(new).items()},
         labels=_labels(old, new),
         left_out=left_out,
         notes=overfitting(b, pairs),
         scores=check_scores(b, case_scores(a, pairs)),
+        lost_by_code=-sum(lost.values()),
     )
+
+
+def _replayed(b: Tally, pairs: dict[str, Pair], baseline: Baseline) -> tuple[dict[str, list[Pair]], dict[str, int]]:
+    """The strata of the cases that the baseline has from A, and the passes that B's code lost for certain."""
+    from_a = [b.cases[case] for case, pair in pairs.items() if baseline.counts.get(case) == (pair.x, pair.kx)]
+    lost = certain_loss(b, baseline, (FAILED,)) if b.replay.is_steady else {}
+    return strata_of(from_a, baseline, (FAILED, ERRORED), in_hand=True), lost
 
 
 def _clearly_fell(pair: Pair) -> bool:

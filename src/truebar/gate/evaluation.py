@@ -11,7 +11,7 @@ from truebar.gate.scores import Score, check_scores
 from truebar.gate.summary import Summary, observed, summarise
 from truebar.gate.tally import ERRORED, MISSING, Tally
 from truebar.stats.intervals import mean_rate
-from truebar.types import Decision, Plan, Reason, Run, RunContext, Verdict
+from truebar.types import Baseline, Decision, Plan, Reason, Run, RunContext, Verdict
 
 if TYPE_CHECKING:
     from truebar.gate.worse import BaselineChange
@@ -57,6 +57,10 @@ class Evaluation:
     def is_whole(self) -> bool:
         """Whether every planned trial has been graded."""
         return not (self.tally.marks[MISSING] or self.tally.marks[ERRORED])
+
+    def baseline_if_it_is(self, run: Run) -> Baseline | None:
+        baseline = self.run_context.baseline
+        return baseline if baseline and run.id in (baseline.run, baseline.graded_as) else None
 
     @property
     def not_compared(self) -> list[str]:

@@ -32,6 +32,12 @@ class Entrant(NamedTuple):
     ruled_out: str
 
     @property
+    def may_yet_be_best(self) -> bool:
+        """The better a run is, the sooner --quick stops it."""
+        run = self.evaluation
+        return bool(run.run.forecast and run.verdict == "ship" and run.tally.marks[MISSING])
+
+    @property
     def cost_per_success(self) -> float | None:
         if self.cost_per_trial is None or not (self.pass_rate and self.pass_rate.value):
             return None
@@ -65,7 +71,8 @@ def rank_runs(runs: list[Evaluation]) -> Ranking:
     tries = min(run.tally.cases[case].case.trials for run in runs for case in cases)
     entrants = [_entrant(run, cases, tries) for run in runs]
     graded_apart = _read_differently(runs)
-    best = None if graded_apart else min((one for one in entrants if not one.ruled_out), key=_merit, default=None)
+    is_open = graded_apart or any(one.may_yet_be_best for one in entrants)
+    best = None if is_open else min((one for one in entrants if not one.ruled_out), key=_merit, default=None)
     p_values = _against(best, entrants, cases) if best else {}
     return Ranking(entrants, best, p_values, cases, sorted({*every} - {*cases}), tries, graded_apart)
 

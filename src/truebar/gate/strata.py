@@ -2,6 +2,9 @@
 
 A trial that began with the baseline's replies shares its luck so far, so the two are a stratum of their own. If they
 have the same result, that stratum says nothing. The other trials of a case are fresh, and are pooled.
+
+A case whose baseline trials all had one result has shown no luck to share, so all its trials that differ are pooled.
+As pairs, five passes that became five failures would be p = 1/32, where a fresh run gives 1/252.
 """
 
 from collections.abc import Iterator
@@ -36,13 +39,21 @@ def strata_of(
     for one in cases:
         if not (one.pairings and one.case.id in baseline.counts and (trials := list(paired_trials(one, baseline)))):
             continue
-        pairs = [Pair(trial.passed_before, 1, trial.mark not in against, 1) for trial in trials]
         (x, kx), size = baseline.counts[one.case.id], len(one.marks) - (one.marks.count(MISSING) if in_hand else 0)
+        if x in (0, kx):
+            trials = [trial for trial in trials if trial.whole]
+        pairs = [Pair(trial.passed_before, 1, trial.mark not in against, 1) for trial in trials]
         passes = size - sum(map(one.marks.count, against))
         fresh = Pair(x - sum(p.x for p in pairs), kx - len(pairs), passes - sum(p.y for p in pairs), size - len(pairs))
         telling = [pair for pair, trial in zip(pairs, trials, strict=True) if pair.x != pair.y or not trial.whole]
         found[one.case.id] = telling + ([fresh] if fresh.kx and fresh.ky else [])
     return found
+
+
+def is_all_replayed(cases: list[CaseTally], baseline: Baseline) -> bool:
+    """Whether every trial that is compared had the baseline's replies to its end."""
+    compared = (one for one in cases if one.case.id in baseline.counts)
+    return all(sum(trial.whole for trial in paired_trials(one, baseline)) == one.ran for one in compared)
 
 
 def changed_by_code(cases: list[CaseTally], baseline: Baseline, against: tuple[int, ...]) -> dict[str, int]:

@@ -12,6 +12,9 @@ from truebar.wording import count, percent, some
 
 
 def plain_sentence(found: Comparison, a: str = "A", b: str = "B") -> str:
+    if found.lost_by_code:
+        trials = count(found.lost_by_code, "trial")
+        return f"{b} is worse than {a}: on the very same replies, it fails {trials} that passed."
     if found.drops and found.drops[0].level == "set":
         return f"{b} is worse than {a}."
     better = found.p_better <= SET_ALPHA
@@ -47,7 +50,8 @@ def comparison_rows(found: Comparison) -> dict[str, list[str]]:
         return f"{case} {x}/{kx} → {y}/{ky}"
 
     change = found.change
-    by_chance = f"; {p_text(found.p_worse if change.value < 0 else found.p_better)}" if change.value else ""
+    by_chance = f"; {p_text(found.p_worse if change.value < 0 else found.p_better)}"
+    by_chance = by_chance if change.value and not found.lost_by_code else ""
     moved = sorted((s.after - s.before, name) for name, s in found.slices.items() if s.after != s.before)
     labels = sorted((label.recall[1] - label.recall[0], name) for name, label in found.labels.items())
     return {

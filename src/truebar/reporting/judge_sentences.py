@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import corrected_rate, criterion_rates, judge_doubts, shared_models
@@ -127,7 +128,7 @@ def corrected(evaluation: Evaluation) -> str:
 def money(dollars: float | None) -> str:
     if dollars is None:
         return "cost unknown"
-    return f"${dollars:.2g}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+    return f"${Decimal(f'{dollars:.2g}'):f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
 
 
 def usage_line(usage: Usage) -> str:

@@ -4,6 +4,7 @@ from truebar.gate.causes import Cause
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
+from truebar.gate.strata import is_all_replayed
 from truebar.gate.summary import Slice, Steps, is_flaky, money_saved, observed
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
@@ -177,6 +178,10 @@ def against_baseline(evaluation: Evaluation) -> str:
         return ""
     change, baseline = found.change, evaluation.run_context.baseline
     regraded = " (regraded)" if baseline and baseline.graded_as else ""
+    if baseline and not evaluation.tally.replay.is_random and is_all_replayed(evaluation.tally.graded, baseline):
+        # No chance is left, so there is no interval to give.
+        before = f"{percent(found.before)}{regraded}{counting_errors(evaluation)}"
+        return f"{points(change.value)} points from its {before}, on the very same replies"
     return (
         f"{points(change.value)} points ({points(change.low)} to {points(change.high)}) from its "
         f"{percent(found.before)}{regraded}{counting_errors(evaluation)}; "

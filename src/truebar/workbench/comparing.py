@@ -24,7 +24,7 @@ class CompareScreen(Screen):
             runs = [evaluation_today(ledger, ledger.find(name), self.workbench.suite) for name in names]
             values = ranking_values(RankResult.of(runs, ledger.store.suite_folder))
         old, new = runs[0], runs[-1]
-        found = compare_tallies(old.tally, new.tally) if len(runs) == 2 else None
+        found = compare_tallies(old.tally, new.tally, new.baseline_if_it_is(old.run)) if len(runs) == 2 else None
         moved = [(case, pair) for case, pair in found.pairs.items() if pair.change] if found else []
         shown = [(case, pair) for case, pair in moved if not new.tally.cases[case].case.holdout]
         return self.page(

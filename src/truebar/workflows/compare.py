@@ -53,7 +53,7 @@ def compare(
         store = ledger.store
         old = stored_evaluation(store, _find(ledger, suite, a, other=b, progress=progress))
         new = stored_evaluation(store, _find(ledger, suite, b, other=a, progress=progress))
-        if (found := compare_tallies(old.tally, new.tally)) is None:
+        if (found := compare_tallies(old.tally, new.tally, new.baseline_if_it_is(old.run))) is None:
             why = "; ".join(f"{len(ids):,} {why}" for why, ids in pair_up(old.tally, new.tally)[1].items())
             raise TruebarError(f"The runs share no case that can be compared: {why}. Run both on the same set.")
         seen = {case for case in found.pairs if not new.tally.cases[case].case.holdout}

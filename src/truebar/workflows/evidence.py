@@ -32,7 +32,7 @@ def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
         restore_baseline(record, store, baseline)
     if source := store.get(baseline.graded_as or baseline.run):
         evidence.baseline_run = source
-        evidence.comparison = compare_tallies(stored_tally(store, source), evaluation.tally)
+        evidence.comparison = compare_tallies(stored_tally(store, source), evaluation.tally, baseline)
     return evidence
 
 

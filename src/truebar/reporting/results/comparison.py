@@ -140,7 +140,7 @@ class CompareResult(StructResult):
     def screen(self) -> Screen:
         screen, (a, b) = Screen(), self.evaluations
         style = "bold green" if self.comparison.p_better <= SET_ALPHA else "bold"
-        screen.say(self.summary, "bold red" if self.worse else style)
+        screen.say(self.summary, "bold red" if self.worse or self.comparison.lost_by_code else style)
         if self.a == self.b:
             screen.say("A and B are the same run. Name the earlier one first: truebar compare A B", "yellow")
         screen.say(f"A is {a.run.title}, of {a.run.agent}; B is {b.run.title}, of {b.run.agent}.", "dim")

@@ -175,6 +175,8 @@ def _summary(runs: list[RankedRun], ranking: Ranking) -> str:
         return (
             f"No run is called best: the stand-ins, checks or judge read another {some(ranking.graded_apart)} in each."
         )
+    if early := [run.name for run, one in zip(runs, ranking.entrants, strict=True) if one.may_yet_be_best]:
+        return f"No run is called best: {some(early)} stopped early, and may be."
     best = next((run for run in runs if run.best), None)
     if best is None:
         return "No run is called best: each is ruled out."
