@@ -45,6 +45,7 @@ HEAVY |= {
     "truebar.curation.lock",
     "truebar.workflows.locking",
     "truebar.gate.pooling",
+    "truebar.workflows.drift",
     "truebar.store.archives",
 }
 # These start before anyone has asked for the library.

@@ -21,7 +21,13 @@ def scores_of(run: Run, tally: Tally) -> Scores:
         crashes = one.problems.crashes if one.problems else {}
         return "".join(_CRASH if n in crashes else _LETTERS[mark] for n, mark in enumerate(one.marks, 1))
 
-    return Scores(run, {o.case.id: (grading_key(o.case, tally.plan.graders), letters(o)) for o in tally.graded})
+    cases = {one.case.id: (grading_key(one.case, tally.plan.graders), letters(one)) for one in tally.graded}
+    return Scores(run, cases, tuple(one.case.id for one in tally.graded if one.case.holdout))
+
+
+def graded_counts(letters: str) -> tuple[int, int]:
+    """The passes, and the trials that have a result."""
+    return letters.count(_LETTERS[PASSED]), sum(map(letters.count, _MARKS))
 
 
 def results_by_run(

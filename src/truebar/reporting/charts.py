@@ -7,7 +7,7 @@ from typing import Any
 
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting import sentences
-from truebar.types import ReasonCode, Run
+from truebar.types import Drift, ReasonCode, Run
 from truebar.wording import percent
 
 _LEFT, _RIGHT = 18, 382
@@ -56,8 +56,10 @@ def _lean(at: float, every: list[float]) -> str:
     return "end" if at > _RIGHT - 10 and len(every) == 1 else "middle"
 
 
-def trend_chart(history: list[Run]) -> dict[str, Any] | None:
+def trend_chart(history: list[Run], drift: Drift | None) -> dict[str, Any] | None:
     """The line breaks where the set changes, because scores on two sets do not compare."""
+    if drift:
+        history = [run for run in history if _belongs_beside(run, drift)]
     shown = [
         (run, run.outcome, run.outcome.pass_rate)
         for run in history
@@ -69,7 +71,8 @@ def trend_chart(history: list[Run]) -> dict[str, Any] | None:
     low, left = _lowest([rate for *_, rate in shown]), _LEFT + 22
     gap = (_RIGHT - left) / len(shown)
     segments = []
-    for name, members in groupby(enumerate(shown), lambda entry: sentences.set_name(entry[1][0])):
+    for name, group in groupby(enumerate(shown), lambda entry: sentences.set_name(entry[1][0])):
+        members = list(group)
         points = [
             {
                 "x": round(left + (index + 0.5) * gap, 1),
@@ -90,6 +93,23 @@ def trend_chart(history: list[Run]) -> dict[str, Any] | None:
                 ),
                 "start": start,
                 "points": points,
+                "is_sliding": bool(drift and drift.sliding and members[0][1][0].id in drift.runs),
             }
         )
-    return {"segments": segments, "low": percent(low), "label": f"The pass rate over the last {len(shown)} runs"}
+    places = {run.id: round(left + index * gap, 1) for index, (run, *_) in enumerate(shown)}
+    changes = [
+        {"x": places[one.run], "kind": one.kind, "title": f"The {one.kind} changed at run {one.run}: {one.what}"}
+        for one in (drift.changes if drift else ())
+        if one.run in places
+    ]
+    return {
+        "segments": segments,
+        "changes": changes,
+        "low": percent(low),
+        "label": f"The pass rate over the last {len(shown)} runs",
+    }
+
+
+def _belongs_beside(run: Run, drift: Drift) -> bool:
+    """On the set that was tested, only the runs that were tested, so that no others can crowd them out."""
+    return run.id in drift.runs if run.set_fingerprint == drift.set_fingerprint else run.branch == drift.branch

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import judge_doubts, models_of, shared_models
 from truebar.identity.changes import describe_change
-from truebar.reporting import judge_sentences, plain_words, sentences
+from truebar.reporting import drift, judge_sentences, plain_words, sentences
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.suite.slices import slice_key
 from truebar.types import AgentVersion, Baseline, Case, Coverage, FindingKind, Question, ReasonCode
@@ -272,6 +272,10 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     question.answer = f"Version {run.set_version} of the set, frozen and unedited."
     if not run.set_version:
         question.state, question.answer = "warning", "The set is a draft: it is not frozen, or has unreviewed edits."
+    if trend := evaluation.run_context.drift:
+        question.details += drift.details(trend)
+        if trend.sliding:
+            question.state, question.answer = "warning", f"{question.answer} The pass rate is sliding."
     return question
 
 

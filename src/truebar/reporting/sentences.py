@@ -6,6 +6,7 @@ from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
 from truebar.gate.summary import Slice, Steps, is_flaky, money_saved, observed
 from truebar.gate.tally import MISSING, CaseTally
+from truebar.reporting import drift
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
 from truebar.types import CLEAN_TRIALS, NoticeKind, Run
 from truebar.wording import count, percent, some
@@ -209,13 +210,15 @@ def holdout(evaluation: Evaluation) -> str:
     return f"{percent(mean_rate(held))} on {count(len(held), 'held-out case')}{others}"
 
 
-def notes(evaluation: Evaluation) -> list[str]:
+def notes(evaluation: Evaluation, *, with_drift: bool = True) -> list[str]:
     """Warnings that do not change the verdict."""
     found = list(evaluation.run_context.notes)
     if evaluation.run_context.baseline and any(one.case.holdout for one in evaluation.tally.graded):
         from truebar.gate.worse import overfitting, pairs_with  # brings numpy
 
         found += overfitting(evaluation.tally, pairs_with(evaluation.tally, evaluation.run_context.baseline.counts))
+    if with_drift and (trend := evaluation.run_context.drift) and trend.sliding:
+        found.append(drift.note(trend))
     return found
 
 

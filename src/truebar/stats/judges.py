@@ -12,12 +12,12 @@ _LEAST_SKILL = 0.2
 _MOST_LABELS = 100_000
 
 
-def _beta_cdf(x: float, a: float, b: float) -> float:
+def beta_cdf(x: float, a: float, b: float) -> float:
     """By its continued fraction, which spares every user the weight of scipy."""
     if not 0 < x < 1:
         return float(x >= 1)
     if x > (a + 1) / (a + b + 2):
-        return 1 - _beta_cdf(1 - x, b, a)
+        return 1 - beta_cdf(1 - x, b, a)
     tail = 1.0
     for m in range(20 + int(sqrt(a + b)), 0, -1):
         tail = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / tail
@@ -32,7 +32,7 @@ def upper_bound(misses: float, size: float, tries: int = 1) -> float:
     low, high = 0.0, 1.0
     for _ in range(45):
         middle = (low + high) / 2
-        is_too_low = _beta_cdf(middle, misses + 1, size - misses) < 1 - _RISK / tries
+        is_too_low = beta_cdf(middle, misses + 1, size - misses) < 1 - _RISK / tries
         low, high = (middle, high) if is_too_low else (low, middle)
     return high
 
@@ -41,7 +41,7 @@ def more_labels_needed(misses: float, size: float, limit: float, tries: int = 1)
     """How many more failures, each on a new case and each caught, would bring the bound within the limit."""
 
     def is_enough(more: int) -> bool:
-        return size + more > misses and _beta_cdf(limit, misses + 1, size + more - misses) >= 1 - _RISK / tries
+        return size + more > misses and beta_cdf(limit, misses + 1, size + more - misses) >= 1 - _RISK / tries
 
     needed = bisect_left(range(_MOST_LABELS), True, key=is_enough)
     return needed if needed < _MOST_LABELS else None

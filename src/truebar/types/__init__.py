@@ -19,6 +19,7 @@ from truebar.types.base import (
     Verdict,
 )
 from truebar.types.cases import Case, Claim, Coverage, Criterion, Expect, Fault, Gate, Never, Production, SimulatedUser
+from truebar.types.drift import CaseDrift, Drift, DriftChange
 from truebar.types.failures import CLEAN_TRIALS, Failure, OpenFailure, PastFailure
 from truebar.types.identity import AgentVersion, Dependencies
 from truebar.types.labels import (
@@ -80,6 +81,7 @@ __all__ = [
     "Call",
     "CallPattern",
     "Case",
+    "CaseDrift",
     "Claim",
     "Coverage",
     "Criterion",
@@ -91,6 +93,8 @@ __all__ = [
     "Dependencies",
     "Difference",
     "Draw",
+    "Drift",
+    "DriftChange",
     "ErrorRate",
     "Exchange",
     "Expect",

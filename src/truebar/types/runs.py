@@ -4,6 +4,7 @@ from typing import Literal
 
 from truebar.types.base import Stored, Verbatim, Verdict
 from truebar.types.cases import Case, Coverage, Criterion, Gate, Production
+from truebar.types.drift import Drift
 from truebar.types.failures import Failure, OpenFailure
 from truebar.types.identity import AgentVersion, Dependencies
 from truebar.types.labels import Proof
@@ -75,6 +76,7 @@ class RunContext(Stored):
     """All that a verdict rests on besides the plan and the trials.
 
     `standing` are this agent's failures in other runs, and `to_clear` are other agents' that no run has cleared.
+    `drift` is as it was when the run ended. Like the `notes`, it is only reported.
     """
 
     agent: AgentVersion
@@ -86,6 +88,7 @@ class RunContext(Stored):
     baseline: Baseline | None = None
     standing: tuple[OpenFailure, ...] = ()
     to_clear: tuple[OpenFailure, ...] = ()
+    drift: Drift | None = None
 
 
 class Decision(Stored):
@@ -159,6 +162,7 @@ class Run(Stored):
     replied: dict[str, tuple[str, ...]] = {}  # by the model that a live request named, the ids that replied
     name: str = ""
     variant: str = ""
+    grading: Verbatim[str] = ""  # its plan's
 
     @property
     def title(self) -> str:
@@ -185,3 +189,4 @@ class Scores(Stored):
 
     run: Run
     cases: Verbatim[dict[str, tuple[str, str]]] = {}
+    held_out: Verbatim[tuple[str, ...]] = ()

@@ -6,7 +6,7 @@ from tornado.web import HTTPError
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.tally import MISSING
-from truebar.reporting import charts
+from truebar.reporting import charts, drift
 from truebar.reporting.reader import BASELINE, CaseView, worst_first
 from truebar.reporting.results.runs import RunSummary
 from truebar.reporting.run_page import READER, run_values
@@ -14,6 +14,7 @@ from truebar.reporting.steps import readable
 from truebar.store.record import SIGN_OFFS
 from truebar.types import Case, Run, SignOff
 from truebar.workbench.base import Redirect, Screen
+from truebar.workflows.drift import latest_drift
 from truebar.workflows.evidence import baseline_trials
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.pages import evidence_today
@@ -38,13 +39,16 @@ class RunList(Screen):
             going = {run.id: found for run in shown if not run.outcome and (found := _progress(ledger, run))}
             signed = {one.run: one for one in ledger.record.entries(SIGN_OFFS, SignOff)}
             notes = [hold.seen for hold in ledger.holds]
+            trend = latest_drift(ledger, every)
         return self.page(
             "runs.html",
             runs=list(map(RunSummary.of, shown)),
             going=going,
             signed=signed,
             notes=notes,
-            trend=charts.trend_chart(every),
+            trend=charts.trend_chart(every, trend),
+            drift=drift.lines(trend) if trend else [],
+            is_sliding=bool(trend and trend.sliding),
             newer=max(start - _RUNS_A_PAGE, 0) if start else None,
             older=start + _RUNS_A_PAGE if start + _RUNS_A_PAGE < len(every) else None,
         )

@@ -69,6 +69,7 @@ def begin_run(
         commit=commit,
         branch=branch,
         by=by,
+        grading=plan.grading,
     )
     run = replace(run, **details)
     store.create(run, plan, run_context, listed=not unlisted_as)
@@ -111,6 +112,10 @@ class Execution:
                 run.stopped, run.forecast = stopping.stopped or run.stopped, schedule.forecast
                 run.copied = run.kind == "regrade"
             evaluation = self._conclude()
+            if run.was_whole:
+                from truebar.workflows.drift import note_drift
+
+                note_drift(self._ledger, run, self._run_context, tally)
             self._ledger.share(run, tally, whole=share)
             if new := [hold for hold in self._ledger.holds if hold not in self._run_context.holds]:
                 self._run_context.holds += tuple(new)

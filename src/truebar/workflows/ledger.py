@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -29,6 +30,28 @@ _PRUNED = "pruned/"
 _RUNS_IN_A_RECEIPT = 20
 
 
+T = TypeVar("T")
+
+
+class _RunOnly(msgspec.Struct):
+    run: Run
+
+
+class PackedScores(NamedTuple):
+    """A run whose results are not decoded until they are asked for, since a list needs none of them."""
+
+    run: Run
+    name: str
+    content: bytes
+
+    @classmethod
+    def of(cls, name: str, content: bytes, kind: type[_RunOnly | Scores] = _RunOnly) -> "PackedScores":
+        return cls(_decoded(name, content, kind).run, name, content)
+
+    def unpacked(self) -> Scores:
+        return _decoded(self.name, self.content, Scores)
+
+
 class Ledger:
     """`holds` gets a reason as soon as the history turns out to be out of reach, or to have lost something."""
 
@@ -46,12 +69,23 @@ class Ledger:
     @cached_property
     def shared(self) -> list[Scores]:
         """The history's runs, with their results."""
+        return [one.unpacked() for one in self.listed]
+
+    @cached_property
+    def listed(self) -> list[PackedScores]:
+        """The history's runs."""
         return self._fetched(SCORES)
+
+    def latest_shared(self, most: int) -> list[PackedScores]:
+        return self._fetched(SCORES, most)
+
+    def latest_pruned(self, most: int) -> list[PackedScores]:
+        return [PackedScores.of(*file) for file in sorted(self.store.from_history(_PRUNED).items())[-most:]]
 
     @cached_property
     def pruned(self) -> list[Scores]:
         """The results of the runs whose trials have left the store."""
-        return [_decoded(name, content) for name, content in sorted(self.store.from_history(_PRUNED).items())]
+        return [_decoded(*file, Scores) for file in sorted(self.store.from_history(_PRUNED).items())]
 
     def remove(self, runs: list[Run], results: Iterable[Scores]) -> None:
         """Take runs out of the store. The `results` stay, and go in first so that a kill cannot lose them."""
@@ -86,7 +120,7 @@ class Ledger:
         """Every listed run, the oldest first."""
         local = self.store.runs()
         known = {run.id for run in local}
-        others = [scores.run for scores in self.shared if scores.run.id not in known]
+        others = [scores.run for scores in self.listed if scores.run.id not in known]
         return sorted([*others, *local], key=lambda run: run.started) if others else local
 
     def find(self, name: str | None = None) -> Run:
@@ -170,14 +204,15 @@ class Ledger:
         self.holds[:] = [Reason(ReasonCode.MISSING_RECORD, seen, step)]
         return True
 
-    def _fetched(self, kind: str) -> list[Scores]:
+    def _fetched(self, kind: str, most: int = 0) -> list[PackedScores]:
         """Of a run that was resumed, the latest. What has once been read stays known, even if it goes from there."""
-        found = {name: _decoded(name, content) for name, content in self.store.from_history(kind).items()}
+        kept = self.store.from_history(kind)
+        found = {name: PackedScores.of(name, kept[name]) for name in sorted(kept)[-most:]}
         self._lacks_runs()
         with self._reaching():
-            if self._history and (new := [name for name in self._names(kind) if name not in found]):
+            if self._history and (new := [name for name in sorted(self._names(kind))[-most:] if name not in kept]):
                 fetched = self._history.read(new)
-                found |= {name: _decoded(name, content) for name, content in fetched.items()}
+                found |= {name: PackedScores.of(name, content, Scores) for name, content in fetched.items()}
                 self.store.keep_from_history(fetched | {self._mark: b""})
         return list({found[name].run.id: found[name] for name in sorted(found)}.values())
 
@@ -200,10 +235,10 @@ def runs_named(files: Iterable[str]) -> str:
     return f"{count(len(runs), 'run')} ({some(runs, 2)})"
 
 
-def _decoded(name: str, content: bytes) -> Scores:
+def _decoded(name: str, content: bytes, kind: type[T]) -> T:
     try:
         check_format(text := zlib.decompress(content, _GZIP), f"{name} in the history")
-        return msgspec.json.decode(text, type=Scores)
+        return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, zlib.error) as error:
         raise HistoryError(f"{name} in the history is damaged ({error}).") from None
 

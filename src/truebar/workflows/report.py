@@ -15,10 +15,13 @@ def report(run: str | None = None, *, suite: StrPath = ".") -> Report:
 
 
 def runs(*, suite: StrPath = ".") -> RunList:
-    """Every run in the store and in the history, the latest first."""
+    """Every run in the store and in the history, the latest first, and their drift."""
+    from truebar.workflows.drift import latest_drift
+
     with open_ledger(suite) as ledger:
         every = ledger.runs() or [ledger.find()]  # which says that there is none
-        return RunList(runs=[RunSummary.of(run) for run in reversed(every)], notes=[hold.seen for hold in ledger.holds])
+        summaries, notes = [RunSummary.of(run) for run in reversed(every)], [hold.seen for hold in ledger.holds]
+        return RunList(runs=summaries, notes=notes, drift=latest_drift(ledger, every))
 
 
 def transcripts(case: str, run: str | None = None, *, suite: StrPath = ".", holdout: bool = False) -> Transcripts:

@@ -19,7 +19,7 @@ from truebar.reporting.replay import ReplaySummary, replay_summary
 from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.screen import Screen
 from truebar.reporting.terminal import report_screen
-from truebar.types import Agreement, CriterionProof, ErrorRate, NoticeKind, ReasonCode, Run, Verbatim, Verdict
+from truebar.types import Agreement, CriterionProof, Drift, ErrorRate, NoticeKind, ReasonCode, Run, Verbatim, Verdict
 
 
 class ReasonSummary(Struct):
@@ -172,6 +172,7 @@ class Report(StructResult):
     cost: Cost
     flips: Flips | None
     baseline: BaselineSummary | None
+    drift: Drift | None
     quick: QuickSummary | None
     replay: ReplaySummary
     live: LiveSummary
@@ -220,6 +221,7 @@ class Report(StructResult):
             cost=Cost(money_spent(tally, "agent"), money_spent(tally, "judge")),
             flips=evaluation.flips,
             baseline=_baseline(evaluation),
+            drift=evaluation.run_context.drift,
             quick=_quick(evaluation),
             replay=replay_summary(evaluation),
             live=_live(run),

@@ -3,12 +3,12 @@
 from msgspec import Struct
 
 from truebar.gate.evaluation import Evaluation
-from truebar.reporting import sentences
+from truebar.reporting import drift, sentences
 from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.results.report import Report
 from truebar.reporting.screen import Screen
 from truebar.reporting.transcripts import case_screen
-from truebar.types import Case, Run, Trial, Verbatim, Verdict
+from truebar.types import Case, Drift, Run, Trial, Verbatim, Verdict
 from truebar.wording import count, percent, some
 
 
@@ -49,6 +49,7 @@ class RunList(StructResult):
 
     runs: list[RunSummary]
     notes: list[str]
+    drift: Drift | None
 
     def screen(self) -> Screen:
         rows = [["run", "verdict", "pass rate", "kind", "agent", "set", "from"]]
@@ -61,6 +62,12 @@ class RunList(StructResult):
                 row.insert(1, name)
         screen = Screen()
         screen.table(rows)
+        if found := self.drift:
+            first, *rest = drift.lines(found)
+            set_name = sentences.version_name(found.set_version, found.set_fingerprint)
+            tested = f"Tested on {set_name} of the set, from run {found.runs[0]} to {found.runs[-1]}."
+            screen.gap()
+            screen.rows("Drift", [first, tested, *rest], style="yellow" if found.sliding else "")
         screen.rows("Note", self.notes, style="yellow")
         return screen
 

@@ -1,0 +1,58 @@
+"""Drift in words, shared by every format."""
+
+from heapq import nlargest
+
+from truebar.types import Drift, DriftChange
+from truebar.wording import clip, count, percent
+
+CAUTION = "This changes no verdict, and looking after every run raises its false alarms."
+
+
+def headline(drift: Drift) -> str:
+    runs = f"the last {len(drift.runs)} full runs" + (f" on {clip(drift.branch, 30)}" if drift.branch else "")
+    if not drift.sliding:
+        return f"No downward trend shows over {runs}."
+    rates = f"{percent(drift.before)} in the first third, and {percent(drift.after)} in the last"
+    return f"The pass rate is sliding over {runs}: {rates}."
+
+
+def slid_most(drift: Drift, most: int) -> str:
+    return ", ".join(f"{clip(c.case, 40)} {percent(c.before, 0)} → {percent(c.after, 0)}" for c in drift.cases[:most])
+
+
+def changes(drift: Drift, most: int) -> str:
+    """Of many, those that best part the good runs from the bad."""
+
+    def fall(change: DriftChange) -> float:
+        before = drift.runs.index(change.run)
+        return (change.before - change.after) * float((before * (len(drift.runs) - before)) ** 0.5)
+
+    # A provider's change is in no commit, so nothing else would tell of it.
+    chosen = nlargest(most, drift.changes, key=lambda change: (change.kind == "model", fall(change)))
+    told = [f"the {one.kind} at run {one.run} ({clip(one.what, 70)})" for one in drift.changes if one in chosen]
+    if others := len(drift.changes) - len(told):
+        told.append(f"and {count(others, 'other change')}")
+    return "; ".join(told) or "neither the agent nor the model that replied, as far as Truebar can see"
+
+
+def lines(drift: Drift, changed: int = 3, cases: int = 5) -> list[str]:
+    if not drift.sliding:
+        return [headline(drift), *([f"Changed: {changes(drift, changed)}."] if drift.changes else [])]
+    slid = [f"Slid most: {slid_most(drift, cases)}."] if drift.cases else []
+    return [headline(drift), CAUTION, f"Changed: {changes(drift, changed)}.", *slid]
+
+
+def details(drift: Drift) -> list[tuple[str, str]]:
+    """For the first sheet, which has little room."""
+    if not drift.sliding:
+        return [("Drift", headline(drift))]
+    return [
+        ("Drift", f"{headline(drift)} {CAUTION}"),
+        ("Changed", changes(drift, 2)),
+        ("Slid most", slid_most(drift, 3)),
+    ]
+
+
+def note(drift: Drift) -> str:
+    """Short enough for one cell of the Markdown report."""
+    return " ".join(lines(drift, changed=2, cases=3))
