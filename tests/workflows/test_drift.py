@@ -157,13 +157,18 @@ def test_the_page_and_the_workbench_mark_it(page, suite):
         suite.write("agent.py", suite.read("agent.py") + f"\nEDIT = {number}\n")
         night(suite, 3 * number, "m-1" if number < 4 else "m-2")
     versions = opened(page, suite).locator(".question.warning", has_text="Versions")
-    expect(versions).to_contain_text(re.compile(r"is sliding.*no verdict.*m-1 → m-2.*5 other changes.*Slid most", re.S))
+    expect(versions).to_contain_text("sliding over the last 7 full runs: 97% in the first third, and 67% in the last")
+    page.get_by_role("link", name="See what changed and what slid").click()
+    expect(page.locator("#drift")).to_be_in_viewport()
+    expect(page.locator("#drift")).to_contain_text(re.compile(r"false alarms.*agent.py.*m-1 → m-2.*Slid most", re.S))
     assert (versions.locator(".change.agent").count(), versions.locator(".change.model").count()) == (6, 1)
     assert fits_a_phone(page)
     page.evaluate("document.querySelectorAll('#overview > :not(.sheet)').forEach(part => part.hidden = true)")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
     with workbench(suite) as (root, _):
         page.goto(f"{root}runs")
-        expect(page.locator("#drift.warning")).to_contain_text(re.compile(r"is sliding.*m-1 → m-2.*Slid most", re.S))
+        expect(page.locator("#drift.warning")).to_contain_text(
+            re.compile(r"is sliding.*m-1 → m-2.*4 other changes", re.S)
+        )
         assert (page.locator("polyline.sliding").count(), page.locator(".change").count()) == (1, 7)
         assert page.locator("img").count() == 0

@@ -17,7 +17,7 @@ from truebar.wording import some
 
 FEWEST_RUNS, MOST_RUNS = 5, 30
 # Of one look. A look after each of 30 runs then stays within 5%: see benchmarks/drift_simulation.py.
-LEVEL = 0.003
+LEVEL = 0.001
 _MOST_CASES = 5
 
 

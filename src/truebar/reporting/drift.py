@@ -42,17 +42,6 @@ def lines(drift: Drift, changed: int = 3, cases: int = 5) -> list[str]:
     return [headline(drift), CAUTION, f"Changed: {changes(drift, changed)}.", *slid]
 
 
-def details(drift: Drift) -> list[tuple[str, str]]:
-    """For the first sheet, which has little room."""
-    if not drift.sliding:
-        return [("Drift", headline(drift))]
-    return [
-        ("Drift", f"{headline(drift)} {CAUTION}"),
-        ("Changed", changes(drift, 2)),
-        ("Slid most", slid_most(drift, 3)),
-    ]
-
-
 def note(drift: Drift) -> str:
     """Short enough for one cell of the Markdown report."""
     return " ".join(lines(drift, changed=2, cases=3))

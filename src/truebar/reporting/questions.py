@@ -273,7 +273,7 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     if not run.set_version:
         question.state, question.answer = "warning", "The set is a draft: it is not frozen, or has unreviewed edits."
     if trend := evaluation.run_context.drift:
-        question.details += drift.details(trend)
+        details.append(("Drift", drift.headline(trend)))
         if trend.sliding:
             question.state, question.answer = "warning", f"{question.answer} The pass rate is sliding."
     return question

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.tally import CaseTally
-from truebar.reporting import charts, comparison, judge_sentences, plain_words, sentences
+from truebar.reporting import charts, comparison, drift, judge_sentences, plain_words, sentences
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.reporting.questions import five_questions
 from truebar.reporting.reader import case_rows, has_fallen
@@ -65,7 +65,7 @@ def run_values(evidence: ReleaseEvidence, cases: list[CaseTally], left_out: list
     counts = baseline.counts if (baseline := evaluation.run_context.baseline) else {}
     fallen = [(one, counts[one.case.id]) for one in cases if one.problems and has_fallen(one, counts.get(one.case.id))]
     fallen.sort(key=lambda pair: pair[0].passed / pair[0].ran - pair[1][0] / pair[1][1])
-    worst = evidence.worst_trial
+    worst, trend = evidence.worst_trial, evaluation.run_context.drift
     told_in_words = ReasonCode.NEVER_SHIP if worst else None
     return {
         "report": evaluation,
@@ -73,13 +73,14 @@ def run_values(evidence: ReleaseEvidence, cases: list[CaseTally], left_out: list
         "size": sentences.size(evaluation),
         "worst": worst and _worst(evaluation.tally.cases[worst.case], worst),
         "reasons": [(one.wording.title, _briefly(one)) for one in evaluation.reasons if one.code is not told_in_words],
-        "notes": sentences.notes(evaluation, with_drift=False),  # the Versions question tells of it
+        "notes": sentences.notes(evaluation, with_drift=False),
         "causes": _causes(evaluation, {one.case.id for one in cases}),
         "questions": signed.answers if signed else five_questions(evidence),
         "signed": signed,
         "lapses": evidence.lapses,
         "passes": charts.passes_chart(evaluation),
-        "trend": charts.trend_chart(evidence.history, evaluation.run_context.drift),
+        "trend": charts.trend_chart(evidence.history, trend),
+        "slide": drift.lines(trend, changed=10) if trend and trend.sliding else [],
         "fallen": fallen[:_MOST_LISTED],
         "fallen_count": len(fallen),
         "differences": [(heading_of(one), one.lines) for one in evaluation.tally.replay.differences()],
