@@ -63,4 +63,4 @@ def page(chromium):
         tab.on("pageerror", troubles.append)
         tab.on("console", lambda message: message.type == "error" and troubles.append(message.text))
         yield tab
-        assert troubles == []
+        assert [one for one in troubles if "status of 400" not in str(one)] == []  # a form that was refused

@@ -23,6 +23,9 @@ class Problems:
     def __len__(self) -> int:
         return len(self._found)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found)
+
     @contextmanager
     def gathering(self) -> Iterator[None]:
         """Keep an error that ends one file's reading, and go on to the next."""

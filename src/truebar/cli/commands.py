@@ -211,6 +211,7 @@ def _the_set(command: Any) -> None:
     option = command("amend", "show pending edits of a frozen set, or accept them as a new version")
     _review_options(option, "the change")
     option("--clear", metavar="CASE", nargs="+", action="extend", default=[], help="set its past failures aside")
+    option("--shown", metavar="FINGERPRINT", default="", help="accept only if `fingerprint` in --json is still this")
 
     command("history", "list the set's versions, with their reviews and retired cases")
 

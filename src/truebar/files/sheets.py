@@ -17,9 +17,13 @@ def sheet_bytes(rows: Iterable[Sequence[str]], ending: str) -> bytes:
         return _workbook(rows)
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, delimiter="\t" if ending == ".tsv" else ",")
-    # A spreadsheet would run a cell that starts like a formula.
-    writer.writerows([f"'{cell}" if re.match(_LIKE_A_FORMULA, cell) else cell for cell in row] for row in rows)
+    writer.writerows(map(with_text_mark, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read it as UTF-8
+
+
+def with_text_mark(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if re.match(_LIKE_A_FORMULA, cell) else cell
 
 
 def without_text_mark(cell: str) -> str:

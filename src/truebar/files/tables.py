@@ -35,6 +35,7 @@ class Table(NamedTuple):
     rows: list[tuple[int, dict[str, Any]]]
     headings: dict[str, str] = {}
     unnamed: int = 0  # the first line with text under no heading
+    title: str = ""  # of its sheet, or else its separator
 
 
 def column_name(heading: str) -> str:
@@ -72,7 +73,8 @@ def read_table(path: Path, needed: Sequence[str], problems: Problems, sheet: str
     filled = [title for title, table in tables.items() if table.rows]
     if len(filled) > 1:
         raise SeveralSheetsError(f"{name}: the sheets {some(filled, 8)} each hold such a table.", filled)
-    return tables[filled[0] if filled else fitting[0][1]]
+    title = filled[0] if filled else fitting[0][1]
+    return tables[title]._replace(title=title)
 
 
 class SeveralSheetsError(TruebarError):

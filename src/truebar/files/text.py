@@ -4,11 +4,24 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, cast
 
 from truebar import limits
 from truebar.errors import TruebarError
+
+_supposed: ContextVar[tuple[Path, bytes] | None] = ContextVar("truebar_supposed_file", default=None)
+
+
+@contextmanager
+def supposing(path: Path, content: bytes) -> Iterator[None]:
+    """Read the file as if it had this content, to try an edit before it is written."""
+    token = _supposed.set((path, content))
+    try:
+        yield
+    finally:
+        _supposed.reset(token)
 
 
 def display_path(path: Path) -> str:
@@ -22,6 +35,9 @@ def _opened(path: Path, limit: int) -> Iterator[IO[bytes]]:
     """The file, unpacked if its name ends in .gz."""
     import zlib
 
+    if (supposed := _supposed.get()) and supposed[0] == path:
+        yield io.BytesIO(supposed[1])
+        return
     try:
         _within(limit, path.stat().st_size, path)
         if path.suffix.lower() == ".gz":

@@ -37,7 +37,7 @@ def parse(
 ) -> Any:
     """The text's one document. Keys are text unless `typed_keys`. Fills `lines` if it is given."""
     try:
-        return _Builder(text, name, problems, typed_keys, lines).document()
+        return ValueBuilder(text, name, problems, typed_keys, lines).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
@@ -68,7 +68,7 @@ def _scalar(text: str) -> Any:
     return int(text, 0 if number["based"] else 10)
 
 
-class _Builder:
+class ValueBuilder:
     def __init__(
         self, text: str, name: str, problems: Problems, typed_keys: bool, lines: dict[KeyPath, int] | None
     ) -> None:

@@ -26,6 +26,7 @@ T = TypeVar("T")
 FORMAT = 2
 SIGN_OFFS, BRIDGES, LABELS, BASELINES = "sign-offs", "bridges", "labels", "baseline"
 AUDIT, MIX, LOCK, WARNINGS, RECEIPTS = "audit", "production-mix", "lock", "warnings", "receipts"
+REFUSALS = "refusals"
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 _RESTORE = "Restore it from git."
 

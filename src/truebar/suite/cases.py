@@ -42,20 +42,20 @@ def regression_files(folder: Path) -> list[CaseFile]:
 def read_cases(folder: Path, spec: CaseFile, problems: Problems, tools_text: str = "") -> list[LocatedCase]:
     found = []
     for sheet in [spec.sheet] if isinstance(spec.sheet, str) else spec.sheet:
-        document = _read(folder / spec.file, spec, sheet, problems, tools_text)
+        document = read_case_data(folder / spec.file, spec, sheet, problems, tools_text)
         source = document._replace(data=None)  # the raw data is not needed again, and may be large
         for position, data in enumerate(document.data):
             if isinstance(data, dict) and data.get("expect") == DRAFT:
                 advice = "Write what it should do under `expect` (in a table, `expected`)."
                 problems.add(source.where(position, "expect"), f"this case is a draft. {advice}")
-            elif case := _as_case(data, source, position, problems):
+            elif case := as_case(data, source, position, problems):
                 found.append(LocatedCase(case, source, position))
-    _name_cases([located.case for located in found])
+    name_cases([located.case for located in found])
     _spell_dates(found, problems)
     return found
 
 
-def _as_case(data: Any, source: Document, position: int, problems: Problems) -> WrittenCase | None:
+def as_case(data: Any, source: Document, position: int, problems: Problems) -> WrittenCase | None:
     before = len(problems)
     case = to_model(data, WrittenCase, source, problems, (position,))
     if isinstance(data, dict) and "input" not in data and not data.get("turns"):
@@ -66,7 +66,7 @@ def _as_case(data: Any, source: Document, position: int, problems: Problems) -> 
     return case if len(problems) == before else None
 
 
-def _read(path: Path, spec: CaseFile, sheet: str, problems: Problems, tools_text: str) -> Document:
+def read_case_data(path: Path, spec: CaseFile, sheet: str, problems: Problems, tools_text: str) -> Document:
     renamed = renamed_columns(spec)
     if extension(path) in TABLES:
         try:
@@ -120,7 +120,7 @@ def id_from_content(case_input: Any, context: Any = None) -> str:
     return "-".join([*(word[:12] for word in words), digest([case_input, context])[:4]])
 
 
-def _name_cases(cases: list[WrittenCase]) -> None:
+def name_cases(cases: list[WrittenCase]) -> None:
     uses: dict[str, int] = {}
     for case in cases:
         case.id = str(case.id).strip()

@@ -1,7 +1,7 @@
 """The rows of a table as cases."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from truebar.errors import Problems
@@ -124,7 +124,7 @@ class _RowReader:
         elif not key and self._names_tools(cell):
             never = {"calls": cells.calls(cell)}
         else:
-            never = {"output": self._banned_output(key, cells.phrases(cell))}
+            never = {"output": banned_output(self.outcomes, key, cells.phrases(cell))}
         earlier = case.setdefault("never", never)
         if earlier is not never:
             if "fail" in (earlier, never):
@@ -144,19 +144,20 @@ class _RowReader:
             raise CellError("It could be calls or outcomes. Write calls as `name()`, or outcomes in double quotes.")
         return bool(tools)
 
-    def _banned_output(self, key: str, banned: list[Any]) -> Any:
-        """An outcome that some row expects is banned in the same place. Other words are banned anywhere."""
-        options = []
-        for one in banned:
-            text = one.get("$cell") if isinstance(one, dict) else one
-            homes = [key] if key else [k for k, values in self.outcomes.items() if fold(as_text(text)) in values]
-            if text is None:
-                options.append(_nested(key, one))
-            elif len(homes) > 1:
-                raise CellError(f"It is an outcome of several keys. Name the column `never_ship{homes[0]}`.")
-            else:
-                options.append(_nested(homes[0], one) if homes else {"$word": text})
-        return options[0] if len(options) == 1 else {"$any_of": options}
+
+def banned_output(outcomes: Mapping[str, Collection[str]], key: str, banned: list[Any]) -> Any:
+    """An outcome that some row expects is banned in the same place. Other words are banned anywhere."""
+    options = []
+    for one in banned:
+        text = one.get("$cell") if isinstance(one, dict) else one
+        homes = [key] if key else [k for k, values in outcomes.items() if fold(as_text(text)) in values]
+        if text is None:
+            options.append(_nested(key, one))
+        elif len(homes) > 1:
+            raise CellError(f"It is an outcome of several keys. Name the column `never_ship{homes[0]}`.")
+        else:
+            options.append(_nested(homes[0], one) if homes else {"$word": text})
+    return options[0] if len(options) == 1 else {"$any_of": options}
 
 
 def _has_a_demand(case: dict[str, Any], filled: dict[str, Any]) -> bool:

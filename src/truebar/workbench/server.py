@@ -12,11 +12,17 @@ from tornado.web import Application
 
 from truebar.errors import TruebarError
 from truebar.reporting.progress import announce
-from truebar.workbench import releases, runs
+from truebar.workbench import cases, incidents, releases, reviews, runs
 from truebar.workbench.base import Screen, Workbench
 
 _LARGEST_BODY = 20_000_000
-ROUTES: dict[str, type[Screen]] = {**runs.ROUTES, **releases.ROUTES}
+ROUTES: dict[str, type[Screen]] = {
+    **runs.ROUTES,
+    **releases.ROUTES,
+    **cases.ROUTES,
+    **incidents.ROUTES,
+    **reviews.ROUTES,
+}
 
 
 def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None:
@@ -47,6 +53,7 @@ def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None
     # In a thread, so that a notebook's own loop is not in the way.
     (listening := threading.Thread(target=asyncio.run, args=[listen()], daemon=True)).start()
     announce(f"The workbench is at {url}\nCtrl-C stops it.")
+    threading.Thread(target=cases.read_ahead, args=[workbench], daemon=True).start()
     if browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     with suppress(KeyboardInterrupt):

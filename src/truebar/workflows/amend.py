@@ -19,6 +19,7 @@ from truebar.suite.editing import require
 from truebar.suite.model import Suite
 from truebar.suite.reading import read_suite, suite_file
 from truebar.types import Run, Stored, StrPath, Verbatim
+from truebar.values import digest
 from truebar.wording import count, some
 from truebar.workflows.ledger import Ledger, open_ledger, runs_named
 from truebar.workflows.locking import adopt, opened_so_far
@@ -75,11 +76,13 @@ def amend(
     reviewer: str = "",
     reason: str = "",
     clear: Iterable[str] = (),
+    shown: str = "",
     progress: bool = True,
 ) -> AmendResult:
     """Show the pending edits. With an author, another person's review and a reason, accept them as a new version.
 
-    `clear` names cases whose past failures the review sets aside, though the case stays as it is.
+    `clear` names cases whose past failures the review sets aside, though the case stays as it is. `shown` is the
+    `fingerprint` of what the reviewer saw, and nothing else is then accepted.
     """
     clear = [clear] if isinstance(clear, str) else list(clear)
     if (review := review_of(by, reviewer, reason)) is None:
@@ -91,6 +94,8 @@ def amend(
         with session.record.changing():
             lock = _frozen(session.record)
             pending = _pending(loaded, ledger, lock, opened, clear)
+            if shown and shown != pending.fingerprint:
+                raise TruebarError("The edits or their warning have changed since they were shown. Review them again.")
             if not pending.edits:
                 raise TruebarError(f"There is nothing to accept: the set is as version {pending.version} left it.")
             said = review.by, review.reviewer, review.reason
@@ -143,15 +148,19 @@ def _pending(suite: Suite, ledger: Ledger, lock: Lock, opened: dict[str, str], c
             just_failed |= {case: failure for case, failure in warning.just_failed.items() if case in warned}
     if ledger.lost and suite.config.history:
         edits.append(Edit("the history's", runs_named(ledger.lost), "removed"))
+    just_failed |= _failed_lately(suite, ledger, moved) if moved else {}
+    files = suite.workspace.hashes(edit.name for edit in edits if edit.part == "file")
+    heads = [head.id for head in lock.heads]
     return AmendResult(
         edits=edits,
-        just_failed=just_failed | (_failed_lately(suite, ledger, moved) if moved else {}),
+        just_failed=just_failed,
         still_failed=[case for case in staying if case not in clear],
         replacements_owed=replacements_owed(edits),
         accepted=False,
         version=len(lock.versions),
         regraded=[],
         why_not_regraded=None,
+        fingerprint=digest([suite.fingerprint, heads, files, list(map(str, edits)), sorted(just_failed)]),
     )
 
 

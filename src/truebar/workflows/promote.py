@@ -10,6 +10,7 @@ from truebar.gate.scores import case_scores
 from truebar.gate.worse import drops, pairs_with
 from truebar.reporting.results.base import Interval
 from truebar.reporting.results.runs import BaselineResult
+from truebar.stats.intervals import Count
 from truebar.store.archives import archive_lines, restore
 from truebar.store.baselines import baselines_in_force, save_baseline
 from truebar.store.runs import now
@@ -127,6 +128,11 @@ def _compared(session: Session, ledger: Ledger, new: Evaluation, in_force: list[
     with suppress(TruebarError):  # its trials are damaged, and promoting is how that is mended
         before |= as_promoted(session, ledger, in_force)
         before |= regraded.counts if (regraded := baseline_for(session, ledger)[0]) else {}
+    return fall_from(before, new)
+
+
+def fall_from(before: dict[str, Count], new: Evaluation) -> tuple[list[str], str]:
+    """If the run is worse than these results: the cases that fell, the furthest first, and a sentence on it."""
     pairs = pairs_with(new.tally, before)
     if not (found := drops(new.tally.graded, pairs, new.plan.gate.ignore_drop_under) if pairs else []):
         return [], ""

@@ -1,15 +1,13 @@
 """The results of `freeze`, `amend`, `history` and `bridge`."""
 
-from difflib import unified_diff
-
 from msgspec import Struct
 
 from truebar.curation.edits import Edit
 from truebar.curation.lock import SetVersion
-from truebar.files.writing import as_yaml
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.summary import Counts
 from truebar.reporting import sentences
+from truebar.reporting.edit_words import diff_lines
 from truebar.reporting.results.base import NOT_YET, Interval, NotInJson, StructResult
 from truebar.reporting.results.runs import RunSummary
 from truebar.reporting.screen import Screen
@@ -41,7 +39,8 @@ class RegradedRun(Struct):
 class AmendResult(StructResult):
     """`version` is the one now in force. `just_failed` has the edited cases that failed lately.
 
-    `still_failed` are those of them with a failure that stays, which the edits do not forgive.
+    `still_failed` are those of them with a failure that stays, which the edits do not forgive. `fingerprint` stands
+    for the edits and the warning together.
     """
 
     edits: list[Edit]
@@ -52,6 +51,7 @@ class AmendResult(StructResult):
     version: int
     regraded: list[RegradedRun]
     why_not_regraded: str | None
+    fingerprint: Verbatim[str]
 
     @property
     def exit_code(self) -> int:
@@ -100,11 +100,8 @@ class AmendResult(StructResult):
 def _add_diff(screen: Screen, edit: Edit) -> None:
     screen.gap()
     screen.line((str(edit), "bold"))
-    sides = edit.before or {}, edit.after or {}
-    before, after = (as_yaml(side).splitlines() if side else [] for side in sides)
-    for line in list(unified_diff(before, after, n=8, lineterm=""))[2:]:
-        if not line.startswith("@@"):
-            screen.line((f"  {clip(line, 400)}", {"-": "red", "+": "green"}.get(line[0], "dim")))
+    for line in diff_lines(edit):
+        screen.line((f"  {clip(line, 400)}", {"-": "red", "+": "green"}.get(line[0], "dim")))
 
 
 def _add_owed(screen: Screen, owed: dict[str, int]) -> None:
