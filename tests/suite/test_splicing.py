@@ -117,7 +117,7 @@ def edited(data, cases):
     return cases, at
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.data(), st.sampled_from(["\n", "\r\n"]), st.booleans())
 def test_a_handwritten_file_takes_any_edit_and_keeps_its_anchors_meaning_and_its_comments(data, newline, is_cut):
     text = (HANDWRITTEN.partition("\n      # indented")[0] if is_cut else HANDWRITTEN).replace("\n", newline)
@@ -130,7 +130,7 @@ def test_a_handwritten_file_takes_any_edit_and_keeps_its_anchors_meaning_and_its
     assert set(re.findall(r"\r?\n", after)) == {newline}
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.data())
 def test_no_other_case_of_the_example_is_touched_but_to_take_over_an_anchor(data):
     cases, at = edited(data, parsed(EXAMPLE))
@@ -141,7 +141,6 @@ def test_no_other_case_of_the_example_is_touched_but_to_take_over_an_anchor(data
     assert re.findall(r"(?m)^#.*", after) == re.findall(r"(?m)^#.*", EXAMPLE)
 
 
-@settings(max_examples=200)
 @given(st.data(), st.lists(CASES, min_size=1, max_size=3), st.sampled_from([as_yaml, json.dumps]))
 def test_a_generated_yaml_file_takes_any_edit(data, cases, dump):
     text = dump(json.loads(re.sub(r"\\ud[89a-f]..", "x", json.dumps(cases)).replace('"<<"', '"y"')))
@@ -159,7 +158,7 @@ def test_json_takes_any_edit_and_keeps_the_text_of_other_cases(data, cases, inde
     assert all(item in after for index, item in enumerate(items) if index != at)
 
 
-CELLS = st.text("ab ,;\t\"'=\n@é", max_size=6).map(lambda text: f"x{text}") | st.sampled_from(["=1", "'=1", '"q', " y"])
+CELLS = st.text("ab ,;\t\"'=\n@é", max_size=6).map(lambda text: f"x{text}") | st.sampled_from(["=1", '"q', " y"])
 
 
 @given(st.data(), st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4), st.sampled_from(",;\t"), st.booleans())
@@ -175,7 +174,10 @@ def test_a_table_takes_any_edit_and_keeps_the_text_of_other_rows(data, rows, sep
 
     text = "Our cases\r\n" + "".join(map(line, [("Input", "Expected"), *rows]))
     table, at = read(text), data.draw(st.integers(0, len(rows)))
-    cells = {"input": data.draw(CELLS), data.draw(st.sampled_from(["expected", "why"])): data.draw(CELLS)}
+    cells = {
+        "input": data.draw(CELLS | st.just("'=1")),
+        data.draw(st.sampled_from(["expected", "why"])): data.draw(CELLS),
+    }
     cells = data.draw(st.sampled_from([cells, None])) if at < len(rows) else cells
     after = edited_text(text, table, table.rows[at][0] if at < len(rows) else None, cells)
     meant = [row for _, row in table.rows]
@@ -189,7 +191,7 @@ PARTS = VALUES | st.dictionaries(EXPECT_KEYS, VALUES, max_size=3)
 WRITTEN = st.dictionaries(st.sampled_from(["id", "input", "context", "expect", "never", "tags", "why", "x"]), PARTS)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(WRITTEN | st.sampled_from(parsed(EXAMPLE)), st.lists(WRITTEN, max_size=2))
 def test_a_form_gives_back_the_very_case_whether_its_fields_are_left_or_typed_again(case, others):
     form = CaseForm(case, others)

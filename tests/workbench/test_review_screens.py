@@ -61,6 +61,7 @@ def test_a_refused_amendment_still_holds_the_gate_until_it_is_put_back(suite, pa
         expect(page.locator("#refusals")).to_contain_text("Refused by Ben")
         assert len(truebar.amend(suite.path).edits) == 2
         assert "unseen" not in page.content()
+        expect(page.locator("article").last).to_contain_text("What should happen")
         assert serious_violations(page) == []
         page.get_by_role("button", name="Put it back").click()
         expect(page.get_by_role("status")).to_contain_text("a is as it was")

@@ -33,6 +33,15 @@ def test_the_example_is_searched_and_edited_and_a_kill_loses_nothing_shown_as_sa
         page.get_by_role("link", name="Edit kettle-leaks").click()
         assert is_usable(page)
         expect(page.get_by_label("Must call")).to_have_value("issue_refund(order=R-101, cents=4500)")
+        expect(page.locator("form")).to_contain_text("The agent's tools: get_order(order)")
+        for slip, advice in (
+            ("issue_refnd", "Did you mean issue_refund?"),
+            ("issue_refund(cent=1)", "no argument cent"),
+        ):
+            page.get_by_label("Must call").fill(slip)
+            press(page, "Save")
+            expect(page.get_by_role("alert")).to_contain_text(advice)
+            assert example.read("cases.yaml") == before
         page.get_by_label("Must call").fill("issue_refund(order=R-101, cents=4400)")
         press(page, "Save")
         expect(page.get_by_role("status")).to_contain_text("Saved kettle-leaks in cases.yaml")
@@ -86,7 +95,6 @@ def test_a_suite_that_a_draft_keeps_from_loading_opens_and_is_mended(suite, page
     suite.make(CASES + "- {id: c, input: third, expect: TODO}\n")
     suite.write("drafts.yaml", "- {id: d, input: fourth, expect: TODO}\n")
     with workbench(suite) as (root, _):
-        page.goto(root + "reviews")
         page.goto(root + "set")
         expect(page.locator("main")).to_contain_text("Nothing can run while the set holds 1 draft")
         page.get_by_role("link", name="Finish d").click()
@@ -96,6 +104,20 @@ def test_a_suite_that_a_draft_keeps_from_loading_opens_and_is_mended(suite, page
             press(page, "Save")
         expect(page.locator("h1")).to_have_text("The set")
     assert list(read_suite(suite.path).by_id) == list("abcd")
+
+
+def test_a_row_of_a_table_is_edited_cell_by_cell(suite, page):
+    suite.make([]).configure(cases="cases.csv")
+    suite.write("cases.csv", 'Input;Expected;Team;Trials\n"one\ntwo";ok;billing;3\n')
+    with workbench(suite) as (root, _):
+        page.goto(root + "set")
+        page.get_by_role("link", name="Edit").click()
+        page.get_by_label("Never ship").fill('"sorry"')
+        page.get_by_label("Tags").fill("team=returns")
+        assert is_usable(page)
+        press(page, "Save")
+        expect(page.locator("article")).to_contain_text(["answering with the word “sorry”"])
+    assert suite.read("cases.csv") == 'Input;Expected;Team;Trials;never_ship\n"one\ntwo";ok;returns;3;"""sorry"""\n'
 
 
 def test_hostile_text_stays_text_and_is_not_rewritten_and_held_out_cases_stay_hidden(suite, page):

@@ -30,7 +30,8 @@ def made(suite, file, content=None, **settings):
 
 def editor(suite, name=""):
     catalogue = Catalogue(suite.path)
-    assert bool(name) == bool(entry := catalogue.find(name))
+    entry = catalogue.find(name)
+    assert bool(name) == bool(entry)
     return CaseEditor(catalogue, entry)
 
 
@@ -132,6 +133,19 @@ def test_a_file_that_changes_while_the_edit_is_checked_is_not_overwritten(suite,
     with pytest.raises(truebar.TruebarError, match="has changed"):
         save(suite, "a", expected="z")
     assert suite.read("cases.yaml") == FILES["cases.yaml"].replace("mine", "theirs")
+
+
+def test_an_edit_that_would_change_how_another_cell_is_unquoted_is_refused(suite):
+    made(suite, "cases.csv", "id,input,expected\na,'=1,ok\nb,y,ok\n")
+    with pytest.raises(truebar.TruebarError, match="how case number 1 is read"):
+        save(suite, "b", input="=2")
+
+
+def test_check_tries_a_copy_only_in_place_of_a_file_that_the_suite_reads(suite):
+    copy = made(suite, "cases.yaml").write("copy", RECORDS[:1])
+    assert truebar.check(suite.path, edited="cases.yaml", copy=copy).cases == 1
+    with pytest.raises(truebar.TruebarError, match="has no file of cases"):
+        truebar.check(suite.path, edited="case.yaml", copy=copy)
 
 
 def test_a_number_stays_a_number_and_bans_read_as_in_a_table(suite):

@@ -95,7 +95,9 @@ def _first_steps(command: Any) -> None:
     option("--cases", metavar="FILE", default="", help="your cases, such as a table with `input` and `expected`")
     option("--example", metavar="NAME", default="refunds", help="refunds (the default), support or marketplace")
 
-    command("check", "validate the suite without running it")
+    option = command("check", "validate the suite without running it")
+    option("--edited", metavar="FILE", default="", help="a file of cases, as the suite names it, to read from --copy")
+    option("--copy", metavar="FILE", default="", help="that file as an edit would leave it")
 
     option = command("record", "run the agent once, and keep the answers to the calls under `recorded:`")
     option("--trials", metavar="N", type=int, default=1, help="trials a case, to meet more calls (default: 1)")

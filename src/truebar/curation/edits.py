@@ -10,6 +10,8 @@ from truebar.suite.vocabulary import function_of
 from truebar.types import Case, Stored, Verbatim
 from truebar.values import as_data, as_text, digest
 
+NOT_SHOWN = "(held out)"
+
 
 class Edit(Stored):
     """`before` and `after` hold only the keys that differ, or the whole of what came or went.
@@ -56,7 +58,7 @@ def _without_content(edit: Edit, held_out: Mapping[str, str]) -> Edit:
     sides = edit.before or {}, edit.after or {}
     if edit.name not in held_out and not any(side.get("holdout") for side in sides):
         return edit
-    before, after = ({key: side[key] if key in ("tags", "holdout") else "(held out)" for key in side} for side in sides)
+    before, after = ({key: side[key] if key in ("tags", "holdout") else NOT_SHOWN for key in side} for side in sides)
     return Edit(edit.part, held_out.get(edit.name, edit.name), edit.kind, before or None, after or None)
 
 

@@ -185,7 +185,7 @@ def _keys_paired(span: TextSpan, new: dict[str, Any]) -> _Pairing:
     sources = [one for part in merges for one in (part.value if isinstance(part.value, list) else [part.value])]
     inherited = {key: value for source in reversed(sources) for key, value in source.items()}
     gone = [part for key, part in own.items() if key not in new]
-    if inherited.keys() - new.keys():  # YAML cannot merge all but one key
+    if inherited.keys() - new.keys() or "<<" in new:  # YAML cannot merge all but one key
         gone, inherited = gone + merges, {}
     added = {
         key: value

@@ -11,15 +11,16 @@ from typing import IO, cast
 from truebar import limits
 from truebar.errors import TruebarError
 
-_supposed: ContextVar[tuple[Path, bytes] | None] = ContextVar("truebar_supposed_file", default=None)
+_supposed: ContextVar[tuple[Path, bytes, list[Path]] | None] = ContextVar("truebar_supposed_file", default=None)
 
 
 @contextmanager
-def supposing(path: Path, content: bytes) -> Iterator[None]:
-    """Read the file as if it had this content, to try an edit before it is written."""
-    token = _supposed.set((path, content))
+def supposing(path: Path, content: bytes) -> Iterator[list[Path]]:
+    """Read the file as if it had this content, to try an edit before it is written. Lists each reading."""
+    readings: list[Path] = []
+    token = _supposed.set((path, content, readings))
     try:
-        yield
+        yield readings
     finally:
         _supposed.reset(token)
 
@@ -36,6 +37,7 @@ def _opened(path: Path, limit: int) -> Iterator[IO[bytes]]:
     import zlib
 
     if (supposed := _supposed.get()) and supposed[0] == path:
+        supposed[2].append(path)
         yield io.BytesIO(supposed[1])
         return
     try:

@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from truebar.curation.edits import Edit
+from truebar.curation.edits import NOT_SHOWN, Edit
 from truebar.files.writing import as_yaml
-from truebar.reporting.plain_words import banned, expectations
+from truebar.reporting.plain_words import banned, call_in_words, expectations
 from truebar.reporting.steps import readable
+from truebar.suite.spelling import spell_tags
+from truebar.suite.vocabulary import split_step
 from truebar.types import Case, Expect, Never
 from truebar.values import digest
 
 _KEYS = {
-    "input": "What the agent is given",
+    "input": "Input",
+    "expect": "What should happen",
     "why": "Why it is here",
     "never": "Must never happen",
     "holdout": "Held out",
@@ -39,11 +42,13 @@ def edit_rows(edit: Edit) -> list[EditRow]:
     before, after = (dict(_parts(side or {})) for side in (edit.before, edit.after))
     rows = []
     for path in sorted({**before, **after}, key=lambda path: (path != ("input",), path[0] not in ("expect", "never"))):
-        if path == ("id",) or (path in before and path in after and digest(before[path]) == digest(after[path])):
+        values = [side[path] for side in (before, after) if path in side]
+        is_same = path[1:] and len(values) == 2 and digest(values[0]) == digest(values[1])
+        if is_same or (edit.kind != "changed" and (path == ("id",) or (path, values) == (("tags",), [{}]))):
             continue
         said = [_in_words(path, side[path]) if path in side else ("", "") for side in (before, after)]
         texts = [text for _, text in said]
-        if texts[0] == texts[1] or path == ("expect", "checks"):
+        if (texts[0] == texts[1] != NOT_SHOWN) or path == ("expect", "checks"):
             texts = [as_yaml({path[-1]: side[path]}).strip() if path in side else "" for side in (before, after)]
         rows.append(EditRow(said[0][0] or said[1][0], *texts))
     return rows
@@ -51,7 +56,7 @@ def edit_rows(edit: Edit) -> list[EditRow]:
 
 def _parts(side: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in side.items():
-        if key in ("expect", "gate") and isinstance(value, dict):
+        if key in ("expect", "gate") and isinstance(value, dict) and value:
             yield from (((key, inner), item) for inner, item in value.items())
         else:
             yield (key,), value
@@ -61,6 +66,10 @@ def _in_words(path: tuple[str, ...], value: Any) -> tuple[str, str]:
     label = _KEYS.get(path[-1], path[-1].replace("_", " ").capitalize())
     case = Case("", None, 1, "")
     try:
+        if path == ("tags",):
+            return label, spell_tags(value).replace("\n", ", ")
+        if path == ("steps",) and isinstance(value, dict):
+            return label, "\n".join(f"{name}: {call_in_words(split_step(step)[0])}" for name, step in value.items())
         if path == ("never",):
             case.never_fail = value == "fail"
             case.never = () if case.never_fail else (msgspec.convert(value, Never),)

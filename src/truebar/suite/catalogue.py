@@ -1,5 +1,8 @@
 """Every case and draft as its file has it, even while the suite does not load."""
 
+import ast
+import re
+import threading
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -27,6 +30,9 @@ from truebar.values import as_text, leaves
 
 SourceKind = Literal["cases", "regressions", "drafts"]
 _CASE_FILES = (".yaml", ".yml", ".json", *JSON_LINES, ".csv", ".tsv", ".xlsx")
+_reading = threading.Lock()  # so that a large file is not read by two threads at once
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_AS_A_TOOL = re.compile(r"(truebar\.)?tool\b(?!.*name=)")
 _NOWHERE = listed("", [], [])._replace(line=lambda path: 0)
 
 
@@ -166,6 +172,16 @@ class Catalogue:
         alone = CaseSet({"": entry.written}, {}, config.rules, config.gate, config.trials, {}, {}, (), self._rubric)
         return resolve(alone, "")[0]
 
+    @property
+    def tool_signatures(self) -> list[str]:
+        """As far as the text of the stand-ins shows them."""
+        try:
+            functions = [one for one in ast.parse(self.tools_text).body if isinstance(one, _FUNCTIONS)]
+        except (SyntaxError, ValueError):
+            return []
+        tools = (one for one in functions if any(_AS_A_TOOL.match(ast.unparse(mark)) for mark in one.decorator_list))
+        return [f"{one.name}({', '.join(argument.arg for argument in one.args.args)})" for one in tools]
+
     @cached_property
     def _rubric(self) -> tuple[Criterion, ...]:
         if self.config.judge and self.config.judge.rubric:
@@ -184,12 +200,13 @@ def _newest(folder: Path, spec: bytes, sheet: str, kind: SourceKind, tools_text:
 
 def _read(folder: Path, spec: bytes, sheet: str, kind: SourceKind, tools_text: str, content: bytes) -> CaseSource:
     kept = _newest(folder, spec, sheet, kind, tools_text)
-    source = next((one for one in kept if one.content == content), None)
-    if source is None:
-        source = CaseSource(folder, msgspec.json.decode(spec, type=CaseFile), sheet, kind, tools_text, content)
-        with supposing(source.path, content):
-            _fill(source)
-    kept[:] = [source, *(one for one in kept if one is not source)][:2]
+    with _reading:
+        source = next((one for one in kept if one.content == content), None)
+        if source is None:
+            source = CaseSource(folder, msgspec.json.decode(spec, type=CaseFile), sheet, kind, tools_text, content)
+            with supposing(source.path, content):
+                _fill(source)
+        kept[:] = [source, *(one for one in kept if one is not source)][:2]
     return source
 
 

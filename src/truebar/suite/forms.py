@@ -62,6 +62,7 @@ class CaseForm:
         self.fields[REST] = FormField(REST, "\n".join(in_block(self._rest)))
 
     def _each_slot(self) -> Iterator[tuple[str, _Slot]]:
+        path: tuple[str, ...]
         yield "id", _Slot(("id",), self._like_before(("id",)))
         for role in ("input", "context"):
             for key in self._keys((role,)) or ([""] if role == "input" else []):

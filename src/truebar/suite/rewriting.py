@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from truebar.errors import Problems, TruebarError
@@ -22,6 +23,8 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PLACE = re.compile(r"^.*?:\d+: ")
 
 NewCase = dict[str, Any] | None
+# The suite's mistakes, if a file were as given.
+MistakeFinder = Callable[[CaseSource], list[str]]
 
 
 def rewritten(source: CaseSource, position: int | None, new: NewCase) -> CaseSource:
@@ -100,11 +103,11 @@ def _filled(row: dict[str, Any]) -> dict[str, str]:
     return {column: as_text(cell) for column, cell in row.items() if cell != ""}
 
 
-def refuse_new_mistakes(suite: StrPath, before: CaseSource, after: CaseSource) -> None:
+def refuse_new_mistakes(mistakes_with: MistakeFinder, before: CaseSource, after: CaseSource) -> None:
     """A suite that does not load may be mended one case at a time, so only what the edit brings is refused."""
-    if not (found := _mistakes(suite, after)):
+    if not (found := mistakes_with(after)):
         return
-    known = Counter(map(_without_lines, _mistakes(suite, before)))
+    known = Counter(map(_without_lines, mistakes_with(before)))
     was_loading, new = not known, []
     for mistake in found:
         known[key := _without_lines(mistake)] -= 1
@@ -116,7 +119,8 @@ def refuse_new_mistakes(suite: StrPath, before: CaseSource, after: CaseSource) -
         raise TruebarError("\n".join(one[0].upper() + one[1:] for one in list(dict.fromkeys(new))[:10]))
 
 
-def _mistakes(suite: StrPath, source: CaseSource) -> list[str]:
+def mistakes_in_files(suite: StrPath, source: CaseSource) -> list[str]:
+    """Those that show without running any of the suite's code."""
     unread = Problems()
     with supposing(source.path, source.content), unread.gathering():
         return list(SuiteReader(suite).problems)

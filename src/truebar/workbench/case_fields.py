@@ -18,7 +18,7 @@ _WORDING = {
     "expected": (EXPECTED, "Expected answer", "Leave it empty if any answer will do.", 1),
     "required": (EXPECTED, "Must call", f"{_CALLS} Write `none` if it must change nothing.", 2),
     "forbidden": (EXPECTED, "Must not call", "One a line. A tool's name alone means any call of it.", 2),
-    "reference": (EXPECTED, "Reference answer", "A good answer, for the judge to compare with.", 2),
+    "reference": (EXPECTED, "Reference answer", "A good answer, to compare the agent's with. It needs a judge.", 2),
     "never_calls": (NEVER, "Must never call", "One a line, such as `refund`.", 2),
     "never_says": (NEVER, "Must never answer or say", 'Answers or "quoted phrases", with `;` between them.', 2),
     "critical": (NEVER, "Or: any failure of this case blocks the release", "", 0),
@@ -29,7 +29,7 @@ _WORDING = {
     "id": (ABOUT, "Name", "Short, and its own. Left empty, it is made from the input.", 1),
     REST: (FOLDED, "Anything else", _YAML, 6),
 }
-_WIDE = ("input", "reference", REST)
+_WIDE = ("input", "expected", "reference", "never_ship", REST)
 
 
 class ShownField(NamedTuple):

@@ -1,13 +1,15 @@
 """The set: browsing it, and the form of a case."""
 
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from truebar.errors import TruebarError
 from truebar.reporting.plain_words import expectations
 from truebar.reporting.steps import readable
-from truebar.suite.catalogue import CaseEntry, Catalogue
+from truebar.suite.catalogue import CaseEntry, CaseSource, Catalogue
 from truebar.suite.forms import FieldError
 from truebar.workbench.base import Redirect, Screen, Workbench
 from truebar.workbench.case_fields import changes_in, label_of, shown_fields
@@ -99,7 +101,7 @@ class CasePage(Screen):
         return CaseEditor(catalogue, entry)
 
     def _store(self, editor: CaseEditor, changes: dict[str, str]) -> Redirect:
-        saved = editor.save(changes, self.field("version"))
+        saved = editor.save(changes, self.field("version"), self._mistakes_with)
         done = f"Saved {saved.id} in {saved.source.name}.{_review_note(editor.catalogue)}"
         if editor.entry and editor.entry.is_draft and not saved.is_draft:
             drafts = (one for one in Catalogue(self.workbench.suite).entries if one.is_draft)
@@ -110,6 +112,16 @@ class CasePage(Screen):
                 else Redirect("set", done)
             )
         return Redirect(f"set?{urlencode({'for': saved.id})}", done)
+
+    def _mistakes_with(self, source: CaseSource) -> list[str]:
+        """Only the suite's code knows its tools, and a misspelt one would keep everything from running."""
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder, "copy")).write_bytes(source.content)
+            try:
+                self.workbench.command("check", edited=source.spec.file, copy=str(copy))
+            except TruebarError as error:
+                return str(error).splitlines()
+        return []
 
     def _retire(self, editor: CaseEditor) -> Redirect:
         if editor.entry is None:

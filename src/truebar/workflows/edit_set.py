@@ -1,6 +1,7 @@
 """Adding, editing and retiring a case in the user's own file. None of the suite's code is run."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from truebar.errors import TruebarError
@@ -11,10 +12,11 @@ from truebar.store.runs import now
 from truebar.suite.cases import id_from_content
 from truebar.suite.catalogue import CaseEntry, CaseSource, Catalogue
 from truebar.suite.forms import CaseForm, FieldError, says_any
-from truebar.suite.rewriting import NewCase, refuse_new_mistakes, rewritten
+from truebar.suite.rewriting import MistakeFinder, NewCase, mistakes_in_files, refuse_new_mistakes, rewritten
 from truebar.suite.row_forms import RowForm, as_row
-from truebar.suite.schema import DRAFT
-from truebar.values import digest
+from truebar.suite.schema import DRAFT, WrittenCase
+from truebar.suite.vocabulary import JUDGED_KEYS
+from truebar.values import as_data, digest
 
 _NO_OUTCOME = "Say what should happen: an answer, a call, or something that must never happen."
 
@@ -47,8 +49,11 @@ class CaseEditor:
         renamed = {column: roles.get(role, role) for role, column in entry.source.roles.items()}
         return {renamed.get(column, column): cell for column, cell in entry.row.items() if cell not in ("", DRAFT)}
 
-    def save(self, changes: Mapping[str, str], version: str) -> CaseEntry:
-        """`changes` has the new text of each field that was changed. Gives the case as it is now on disk."""
+    def save(self, changes: Mapping[str, str], version: str, check: MistakeFinder | None = None) -> CaseEntry:
+        """`changes` has the new text of each field that was changed. Gives the case as it is now on disk.
+
+        `check` loads the suite's code elsewhere. It is asked only if the case names other tools or checks than before.
+        """
         self._refuse_if_not(version)
         new = self.form.changed(changes)
         if isinstance(self.form, RowForm):
@@ -64,7 +69,11 @@ class CaseEditor:
         saved = after.entries[-1 if position is None else position]
         if saved.is_draft and not (self._own and self._own.is_draft):
             raise TruebarError(_NO_OUTCOME)
-        refuse_new_mistakes(self.catalogue.path, self.target, after)
+        if own := [one for one in saved.mistakes if not (self._own and one in self._own.mistakes)]:
+            raise TruebarError("\n".join(own))
+        refuse_new_mistakes(partial(mistakes_in_files, self.catalogue.path), self.target, after)
+        if check and saved.written and _names_code(saved.written) != _names_code(self._own and self._own.written):
+            refuse_new_mistakes(check, self.target, after)
         edits = [(self.target, after)]
         if self.entry and not self._own:
             edits.append((self.entry.source, rewritten(self.entry.source, self.entry.position, None)))
@@ -93,10 +102,19 @@ class CaseEditor:
             raise _changed_meanwhile(self.entry.source if self.entry else self.target)
 
 
+def _names_code(case: WrittenCase | None) -> dict[str, Any]:
+    """The parts of it that can name a tool, an argument or a check."""
+    data = as_data(case) if case else {}
+    parts = {key: data[key] for key in ("steps", "faults", "approvals", "turns") if key in data}
+    for demands in (data.get("expect"), data.get("never")):
+        parts |= demands if isinstance(demands, dict) else {}
+    return {key: part for key, part in parts.items() if key not in ("output", "state", *JUDGED_KEYS)}
+
+
 def write_case(catalogue: Catalogue, source: CaseSource, position: int | None, new: NewCase) -> None:
     after = rewritten(source, position, new)
     if source.kind != "drafts":
-        refuse_new_mistakes(catalogue.path, source, after)
+        refuse_new_mistakes(partial(mistakes_in_files, catalogue.path), source, after)
     write_sources([(source, after)])
 
 

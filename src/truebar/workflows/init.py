@@ -9,10 +9,11 @@ import msgspec
 
 from truebar.agents.executor import local_executor
 from truebar.errors import TruebarError, suggest
-from truebar.files.text import display_path, read_text
+from truebar.files.text import display_path, read_bytes, read_text, supposing
 from truebar.files.writing import as_yaml, write_whole
 from truebar.identity.worktree import SUITE_FILE, relative_name
 from truebar.reporting.results.starting import CheckResult, InitResult, Schema
+from truebar.suite.reading import suite_file
 from truebar.suite.schema import Config, Rubric, WrittenCase
 from truebar.types import NoticeKind, StrPath
 from truebar.wording import some
@@ -79,8 +80,19 @@ def schema(kind: str = "suite") -> Schema:
     return Schema({"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(_SCHEMAS[kind]))
 
 
-def check(suite: StrPath = ".") -> CheckResult:
-    """Load the suite, its tools, checks and agent, and run nothing. Raises TruebarError with every mistake."""
+def check(suite: StrPath = ".", *, edited: str = "", copy: StrPath = "") -> CheckResult:
+    """Load the suite, its tools, checks and agent, and run nothing. Raises TruebarError with every mistake.
+
+    To try an edit before it is made, the suite's file of cases `edited` is read from `copy`.
+    """
+    if bool(edited) != bool(copy):
+        raise TruebarError("--edited and --copy go together. Give both.")
+    if edited:
+        with supposing(suite_file(suite).parent / edited, read_bytes(Path(copy))) as was_read:
+            result = check(suite)
+        if not was_read:
+            raise TruebarError(f"The suite has no file of cases `{edited}`. Name it as truebar.yaml does.")
+        return result
     with open_session(suite) as session:
         loaded = session.suite
         loaded.workspace.hashes(loaded.workspace.watched())  # refuses what `run` would

@@ -1,9 +1,10 @@
 """Refusing an amendment or a baseline. It goes on record, and no file of the set changes until someone asks."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from truebar.curation.edits import Edit
+from truebar.curation.edits import NOT_SHOWN, Edit
 from truebar.curation.lock import Lock
 from truebar.curation.versions import set_in_force
 from truebar.errors import TruebarError
@@ -13,7 +14,7 @@ from truebar.suite.cases import REGRESSION_CASES
 from truebar.suite.catalogue import CaseEntry, CaseSource, Catalogue
 from truebar.suite.forms import in_usual_order
 from truebar.suite.reading import read_suite, suite_file
-from truebar.suite.rewriting import refuse_new_mistakes, rewritten
+from truebar.suite.rewriting import mistakes_in_files, refuse_new_mistakes, rewritten
 from truebar.suite.row_forms import as_row
 from truebar.suite.schema import CaseFile
 from truebar.types import Stored, StrPath, Verbatim
@@ -69,7 +70,7 @@ def _add(suite: StrPath, refusal: ReviewRefusal) -> None:
 def can_put_back(edit: Edit) -> bool:
     """The record has no copy of an edited fixture or held-out case, so putting one back would lose the edit."""
     sides = [*(edit.before or {}).values(), *(edit.after or {}).values()] if edit.part.endswith("case") else []
-    is_held_out = "(held out)" in sides or any("holdout" in (side or {}) for side in (edit.before, edit.after))
+    is_held_out = NOT_SHOWN in sides or any("holdout" in (side or {}) for side in (edit.before, edit.after))
     return bool(sides) and not is_held_out
 
 
@@ -96,7 +97,7 @@ def put_back(suite: StrPath, name: str, shown: str) -> None:
     )
     if digest(after.entries[entry.position if entry else -1].written) != digest(frozen):
         raise TruebarError(f"`{name}` cannot be written back exactly into {source.name}. Edit it in the set.")
-    refuse_new_mistakes(suite, source, after)
+    refuse_new_mistakes(partial(mistakes_in_files, suite), source, after)
     write_sources([(source, after)])
 
 
