@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import ROOT
 
@@ -193,6 +193,7 @@ WRITTEN = st.dictionaries(st.sampled_from(["id", "input", "context", "expect", "
 
 @settings(max_examples=200)
 @given(WRITTEN | st.sampled_from(parsed(EXAMPLE)), st.lists(WRITTEN, max_size=2))
+@example({"input": "x", "context": "ends in a line break\n"}, [])
 def test_a_form_gives_back_the_very_case_whether_its_fields_are_left_or_typed_again(case, others):
     form = CaseForm(case, others)
     assert digest(form.changed({})) == digest(case)

@@ -160,7 +160,7 @@ class CaseForm:
     def _read_rest(text: str) -> dict[str, Any]:
         problems, rest = Problems(), None
         with problems.gathering():
-            rest = yaml12.parse(text, "Line", problems)
+            rest = yaml12.parse(f"{text}\n", "Line", problems)  # a form drops the last line break
         if problems or not isinstance(rest, dict | None):
             advice = "\n".join(problems).replace("Line:", "Line ") or "Write keys and values, as in `trials: 20`."
             raise FieldError(REST, advice)

@@ -72,7 +72,11 @@ class CaseEditor:
         if own := [one for one in saved.mistakes if not (self._own and one in self._own.mistakes)]:
             raise TruebarError("\n".join(own))
         refuse_new_mistakes(partial(mistakes_in_files, self.catalogue.path), self.target, after)
-        if check and saved.written and _names_code(saved.written) != _names_code(self._own and self._own.written):
+        if (
+            check
+            and saved.written
+            and _names_code(saved.written) != _names_code(self._own.written if self._own else None)
+        ):
             refuse_new_mistakes(check, self.target, after)
         edits = [(self.target, after)]
         if self.entry and not self._own:
