@@ -17,7 +17,7 @@ def shop(suite):
     claim = {"when": {"$contains": "refunded"}, "needs": {"refund": {"order": "A"}}}
     case = {"tags": {"kind": "plain"}, "expect": {"output": {"outcome": "approve"}, "claims": [claim]}}
     narrow = {"where": {"kind": "plain"}, "never": {"calls": ["replace"]}}
-    return suite.make(case, agent, TOOLS, rules=[GUARD, narrow])
+    return suite.make([case | {"input": "one"}, case | {"input": "two"}], agent, TOOLS, rules=[GUARD, narrow])
 
 
 def scan(suite, *talks, **options):
@@ -87,7 +87,7 @@ def test_what_no_case_does_is_listed_and_joins_the_page(shop):
     truebar.publish(report, html=shop.path / "page.html")
     assert "the tool transfer (50%)" in shop.read("page.html")
     assert "100% of 6 transcripts broke no rule" in shop.read("page.html")
-    assert truebar.report(suite=shop.path).trials.planned == 1
+    assert truebar.report(suite=shop.path).trials.planned == 2
 
 
 def test_a_hit_becomes_an_incident_or_a_draft_and_nobodys_words_reach_the_record(shop):
@@ -152,7 +152,6 @@ def test_other_tools_traces_scan_and_lack_the_state_that_a_guard_needs(suite, fi
     suite.make({}, rules=[{"never": {"calls": ["delete_everything"]}}], read_only=["*"])
     pattern = shared("data/peer-files") / files
     result = truebar.scan(pattern, suite=suite.path, format=form)
-    print(files, result.transcripts, result.exit_code, result.doubts)
     assert (result.transcripts > 0, result.unread, result.never_ship) == (True, 0, 0)
     suite.configure(rules=[{"never": {"state": {"paid": True}}}])
     assert truebar.scan(pattern, suite=suite.path, format=form).exit_code == HOLD

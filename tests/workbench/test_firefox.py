@@ -26,6 +26,7 @@ def firefox():
     options = webdriver.FirefoxOptions()
     options.binary_location = program
     options.add_argument("--headless")
+    options.unhandled_prompt_behavior = "ignore"
     options.set_preference("network.dns.disabled", True)  # only loopback, by its address
     with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
         browser.implicitly_wait(20)

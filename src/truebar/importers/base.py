@@ -80,7 +80,7 @@ def reading(where: str, problems: Problems) -> Iterator[None]:
     try:
         yield
     except TruebarError as error:
-        problems.add(where, str(error))
+        problems.add(where, str(error).removeprefix(f"{where}: "))
 
 
 def lines_in(path: Path, problems: Problems) -> Iterator[tuple[int, Any]]:

@@ -40,7 +40,7 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
         if all(_is_a_message(data) for _, data in start):
             start = [(display_path(path), [data for _, data in start])]
     for where, data in chain(start, records):
-        with of_shape(where, _SHAPE), reading(where, problems):
+        with reading(where, problems), of_shape(where, _SHAPE):
             yield _trial(where, {"messages": data} if isinstance(data, list) else data)
 
 

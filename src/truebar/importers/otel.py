@@ -36,7 +36,7 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
             others += 1
             continue
         where = f"{name} (trace {spans[0].trace})"
-        with of_shape(where, _SHAPE), reading(where, problems):
+        with reading(where, problems), of_shape(where, _SHAPE):
             yield _trial(where, spans)
     if others:
         omission = f"{count(others, 'trace')} with no GenAI or OpenInference span"
@@ -46,7 +46,7 @@ def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
 def _traces(path: Path, problems: Problems) -> list[list[Span]]:
     traces: dict[str, dict[str, Span]] = {}
     for where, data in records_in(path, problems):
-        with of_shape(where, _SHAPE), reading(where, problems):
+        with reading(where, problems), of_shape(where, _SHAPE):
             for span in spans_in(data):
                 if traces.setdefault(span.trace, {}).setdefault(span.id, span) != span:
                     raise TruebarError(f"two different spans have the id {span.id}. Export the trace again.")

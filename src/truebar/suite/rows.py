@@ -1,7 +1,7 @@
 """The rows of a table as cases."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from truebar.errors import MISSPELLING, Problems, nearest
@@ -136,7 +136,7 @@ class _RowReader:
     def _guards(self, key: str, cell: Any) -> dict[str, Any]:
         if cells.is_data(cell):
             value = cells.pattern(cell)
-            return {"output": self._banned_output(key, value if isinstance(value, list) else [value])}
+            return {"output": banned_output(self.outcomes, key, value if isinstance(value, list) else [value])}
         entries = cells.entries(cell)
         called = [] if key else [entry for entry in entries if self._is_call(entry)]
         worded = [entry for entry in entries if entry not in called]
@@ -144,7 +144,7 @@ class _RowReader:
             raise CellError(_CALLS_OR_WORDS)
         never: dict[str, Any] = {"calls": [call for entry in called for call in cells.calls(entry)]} if called else {}
         if banned := [phrase for entry in worded for phrase in cells.phrases(entry, self._is_outcome)]:
-            never["output"] = self._banned_output(key, banned)
+            never["output"] = banned_output(self.outcomes, key, banned)
         if not never:
             raise CellError(_CALLS_OR_WORDS)
         return never
@@ -174,19 +174,20 @@ class _RowReader:
             if meant := next((tools[name] for name in near if name in tools), None):
                 raise CellError(f"To ban the call, write `{meant}()`. To ban the words, put them in double quotes.")
 
-    def _banned_output(self, key: str, banned: list[Any]) -> Any:
-        """An outcome that some row expects is banned in the same place. Other words are banned anywhere."""
-        options = []
-        for one in banned:
-            text = one.get("$cell") if isinstance(one, dict) else one
-            homes = [key] if key else [k for k, values in self.outcomes.items() if fold(as_text(text)) in values]
-            if text is None:
-                options.append(_nested(key, one))
-            elif len(homes) > 1:
-                raise CellError(f"It is an outcome of several keys. Name the column `never_ship{homes[0]}`.")
-            else:
-                options.append(_nested(homes[0], one) if homes else {"$word": text})
-        return options[0] if len(options) == 1 else {"$any_of": options}
+
+def banned_output(outcomes: Mapping[str, Collection[str]], key: str, banned: list[Any]) -> Any:
+    """An outcome that some row expects is banned in the same place. Other words are banned anywhere."""
+    options = []
+    for one in banned:
+        text = one.get("$cell") if isinstance(one, dict) else one
+        homes = [key] if key else [k for k, values in outcomes.items() if fold(as_text(text)) in values]
+        if text is None:
+            options.append(_nested(key, one))
+        elif len(homes) > 1:
+            raise CellError(f"It is an outcome of several keys. Name the column `never_ship{homes[0]}`.")
+        else:
+            options.append(_nested(homes[0], one) if homes else {"$word": text})
+    return options[0] if len(options) == 1 else {"$any_of": options}
 
 
 def _letters(name: str) -> str:
