@@ -1,4 +1,4 @@
-"""Reading a run: from the verdict to a cause, a case and the step where it went wrong, in the page and the workbench."""
+"""Reading a run, in the page and the workbench: from the verdict to a cause, a case and the step that went wrong."""
 
 import re
 from contextlib import ExitStack

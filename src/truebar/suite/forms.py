@@ -80,8 +80,7 @@ class CaseForm:
         yield "reference", _Slot(("expect", "reference"))
         if self.case.get("never", "fail") == "fail" or isinstance(self.case["never"], dict):
             yield "never_calls", _Slot(path := ("never", "calls"), self._with_numbers(cells.calls, path), spell_calls)
-            read = partial(banned_output, outcomes, "")
-            yield "never_says", _Slot(("never", "output"), lambda text: read(cells.phrases(text)), spell_phrases)
+            yield "never_says", _Slot(("never", "output"), partial(_read_banned, outcomes), spell_phrases)
             yield "critical", _Slot(("never",), lambda text: "fail" if cells.flag(text) else UNSET, lambda _: "yes")
         yield "why", _Slot(("why",))
         yield "tags", _Slot(("tags",), lambda text: read_tags(text, self.case.get("tags")), spell_tags)
@@ -216,3 +215,11 @@ def _as_numbers(value: Any, key: str, number_keys: set[str]) -> Any:
     if list(value) == ["$cell"] and key in number_keys:
         return number if isinstance(number := json_in(as_text(value["$cell"])), int | float) else value
     return {inner: _as_numbers(item, inner, number_keys) for inner, item in value.items()}
+
+
+def _read_banned(outcomes: dict[str, set[str]], text: str) -> Any:
+    def is_outcome(words: str) -> bool:
+        return any(fold(words) in values for values in outcomes.values())
+
+    phrases = [phrase for entry in cells.entries(text) for phrase in cells.phrases(entry, is_outcome)]
+    return banned_output(outcomes, "", phrases)
