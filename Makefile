@@ -46,6 +46,8 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/traffic.py
 	$(BIN)/python benchmarks/teams.py
 	$(BIN)/python benchmarks/kills.py
+	$(BIN)/python benchmarks/scan.py
+	$(BIN)/python benchmarks/screens.py
 
 # Needs uv.
 lock:

@@ -64,8 +64,9 @@ def unpacked(pdf):
 
 
 def test_signing_asks_first(firefox, example):
+    example.configure(agent="agent.py:revised")
     truebar.freeze(suite=example.path)
-    run = example.run(agent="agent.py:revised").run.id
+    run = example.run().run.id
     with workbench(example) as (root, _):
         firefox.get(f"{root}runs/{run}")
         firefox.find_element("name", "by").send_keys("ana")
