@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from truebar.types import MessageDict as MessageDict
     from truebar.types import ReasonCode as ReasonCode
     from truebar.types import Verdict as Verdict
+    from truebar.workbench.opening import label as label
     from truebar.workbench.opening import view as view
     from truebar.workflows.amend import amend as amend
     from truebar.workflows.amend import freeze as freeze
@@ -63,7 +64,6 @@ if TYPE_CHECKING:
     from truebar.workflows.init import check as check
     from truebar.workflows.init import init as init
     from truebar.workflows.init import schema as schema
-    from truebar.workflows.label import label as label
     from truebar.workflows.promote import baseline as baseline
     from truebar.workflows.prune import prune as prune
     from truebar.workflows.publish import publish as publish
@@ -95,7 +95,7 @@ _EXPORTS = {
         "Transcripts",
         "ViewResult",
     ],
-    "workbench.opening": ["view"],
+    "workbench.opening": ["label", "view"],
     "reporting.results.starting": ["CheckResult", "ConvertResult", "InitResult", "RecordResult", "Schema"],
     "reporting.results.versions": ["AmendResult", "BridgeResult", "FreezeResult", "HistoryResult"],
     "trial.context": ["TrialContext", "current", "no_effect"],
@@ -115,7 +115,6 @@ _EXPORTS = {
     "workflows.import_run": ["import_run"],
     "workflows.incident": ["incident"],
     "workflows.init": ["check", "init", "schema"],
-    "workflows.label": ["label"],
     "workflows.publish": ["publish"],
     "workflows.regrade": ["regrade"],
     "workflows.report": ["report", "runs", "transcripts"],

@@ -23,7 +23,6 @@ HEAVY = {
     "truebar.workflows.pages",
     "truebar.workbench.base",
     "truebar.workbench.server",
-    "truebar.labelling.server",
     "truebar.llm.providers",
     "truebar.agents.outside",
     "truebar.trial.tools",

@@ -1,1 +1,1 @@
-"""Labelling by people: the sample, the browser app and the sheet."""
+"""Labelling by people: the sample, a rater's work on it, and the sheet."""

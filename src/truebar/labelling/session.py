@@ -1,7 +1,6 @@
 """One rater's work on one sample. Nothing here reveals a verdict, the judge's or another rater's, before the end."""
 
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -81,9 +80,7 @@ class LabelSession:
         return found
 
     def left(self) -> int:
-        """An output that the rater has skipped, by withdrawing, is not left."""
-        pairs = zip(self.spot_check.items, self.ratings(), strict=True)
-        return sum(not item.questions.keys() <= ratings.keys() for item, ratings in pairs)
+        return len(self.unfinished())
 
     def add(self, ratings: list[Rating]) -> None:
         self._save([self._label(rating) for rating in ratings])
@@ -97,13 +94,10 @@ class LabelSession:
         details = rating.criterion, rating.never_ship, item.trial, rating.note, self.rubric, now(), item.draw
         return Label(item.case, item.judge_input, rating.passed, self.rater, *details, withdrawn=rating.withdrawn)
 
-    def work(self) -> dict[str, Any]:
-        items = []
-        for item, ratings in zip(self.spot_check.items, self.ratings(), strict=True):
-            images: list[Image] = []
-            shown = {"events": events_of(item, images), "images": [image.url for image in images]}
-            items.append(shown | {"questions": list(item.questions.items()), "marks": ratings})
-        return {"rater": self.rater, "sample": self.spot_check.id, "items": items}
+    def unfinished(self) -> list[SpotCheckItem]:
+        """An output that the rater has skipped, by withdrawing, is finished."""
+        pairs = zip(self.spot_check.items, self.ratings(), strict=True)
+        return [item for item, ratings in pairs if not item.questions.keys() <= ratings.keys()]
 
     def result(self) -> LabelResult:
         left = self.left()

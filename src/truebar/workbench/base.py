@@ -16,6 +16,7 @@ from tornado.web import HTTPError, RequestHandler
 
 from truebar.errors import TruebarError
 from truebar.reporting.html import render
+from truebar.workbench.sittings import Sittings
 from truebar.workflows.excuses import may_run_code
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -24,13 +25,18 @@ _SECTIONS = {"Runs": "runs", "The set": "set", "Reviews": "reviews", "Labelling"
 
 @dataclass
 class Workbench:
-    """`hosts` are the names that it answers to. `name` is who last signed a form, to fill in the next."""
+    """`hosts` are the names that it answers to. `name` is who last signed a form, to fill in the next.
+
+    If it `ends_with_labelling`, a rater who says that they are done closes it.
+    """
 
     suite: Path
     title: str
     token: str = field(default_factory=lambda: secrets.token_urlsafe(24))
     hosts: set[str] = field(default_factory=set)
     name: str = ""
+    ends_with_labelling: bool = False
+    sittings: Sittings = field(default_factory=Sittings)
     finished: threading.Event = field(default_factory=threading.Event)
     kept: dict[str, Any] = field(default_factory=dict)
 

@@ -12,11 +12,12 @@ from tornado.web import Application
 
 from truebar.errors import TruebarError
 from truebar.reporting.progress import announce
-from truebar.workbench import releases, runs
+from truebar.workbench import judge, labelling, releases, runs, splits
 from truebar.workbench.base import Screen, Workbench
 
 _LARGEST_BODY = 20_000_000
 ROUTES: dict[str, type[Screen]] = {**runs.ROUTES, **releases.ROUTES}
+ROUTES |= {**labelling.ROUTES, **splits.ROUTES, **judge.ROUTES}
 
 
 def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None:

@@ -1,0 +1,1 @@
+byId("evidence").append(drawSteps(JSON.parse(byId("data").textContent)));
