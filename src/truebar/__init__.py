@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from truebar.reporting.results.curation import AuditResult as AuditResult
     from truebar.reporting.results.curation import IncidentResult as IncidentResult
     from truebar.reporting.results.curation import SampleResult as SampleResult
+    from truebar.reporting.results.ranking import RankResult as RankResult
+    from truebar.reporting.results.ranking import VariantsResult as VariantsResult
     from truebar.reporting.results.releases import SignResult as SignResult
     from truebar.reporting.results.releases import StatusResult as StatusResult
     from truebar.reporting.results.report import Interrupted as Interrupted
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from truebar.reporting.results.runs import RunList as RunList
     from truebar.reporting.results.runs import Transcripts as Transcripts
     from truebar.reporting.results.runs import ViewResult as ViewResult
+    from truebar.reporting.results.scans import DraftResult as DraftResult
+    from truebar.reporting.results.scans import ScanResult as ScanResult
     from truebar.reporting.results.starting import CheckResult as CheckResult
     from truebar.reporting.results.starting import ConvertResult as ConvertResult
     from truebar.reporting.results.starting import InitResult as InitResult
@@ -57,8 +61,10 @@ if TYPE_CHECKING:
     from truebar.workflows.bridge import bridge as bridge
     from truebar.workflows.calibrate import calibrate as calibrate
     from truebar.workflows.compare import compare as compare
+    from truebar.workflows.compare import rank as rank
     from truebar.workflows.convert import convert as convert
     from truebar.workflows.export import export as export
+    from truebar.workflows.hits import draft as draft
     from truebar.workflows.import_run import import_run as import_run
     from truebar.workflows.incident import incident as incident
     from truebar.workflows.init import check as check
@@ -74,9 +80,11 @@ if TYPE_CHECKING:
     from truebar.workflows.report import transcripts as transcripts
     from truebar.workflows.run import run as run
     from truebar.workflows.sample import sample as sample
+    from truebar.workflows.scan import scan as scan
     from truebar.workflows.settle import settle as settle
     from truebar.workflows.sign import sign as sign
     from truebar.workflows.sign import status as status
+    from truebar.workflows.variants import run_variants as run_variants
 
 _EXPORTS = {
     "errors": ["TruebarError"],
@@ -85,6 +93,7 @@ _EXPORTS = {
     "reporting.results.calibration": ["CalibrateResult", "LabelResult", "SettleResult"],
     "reporting.results.comparison": ["CompareResult"],
     "reporting.results.curation": ["AuditResult", "IncidentResult", "SampleResult"],
+    "reporting.results.ranking": ["RankResult", "VariantsResult"],
     "reporting.results.releases": ["SignResult", "StatusResult"],
     "reporting.results.report": ["Interrupted", "Report"],
     "reporting.results.runs": [
@@ -110,7 +119,7 @@ _EXPORTS = {
     "workflows.prune": ["prune"],
     "workflows.bridge": ["bridge"],
     "workflows.calibrate": ["calibrate"],
-    "workflows.compare": ["compare"],
+    "workflows.compare": ["compare", "rank"],
     "workflows.convert": ["convert"],
     "workflows.import_run": ["import_run"],
     "workflows.incident": ["incident"],
@@ -120,8 +129,12 @@ _EXPORTS = {
     "workflows.report": ["report", "runs", "transcripts"],
     "workflows.run": ["run"],
     "workflows.sample": ["sample"],
+    "reporting.results.scans": ["DraftResult", "ScanResult"],
+    "workflows.hits": ["draft"],
+    "workflows.scan": ["scan"],
     "workflows.settle": ["settle"],
     "workflows.sign": ["sign", "status"],
+    "workflows.variants": ["run_variants"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

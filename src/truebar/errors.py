@@ -23,13 +23,24 @@ class Problems:
     def __len__(self) -> int:
         return len(self._found)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found)
+
     @contextmanager
     def gathering(self) -> Iterator[None]:
         """Keep an error that ends one file's reading, and go on to the next."""
         try:
             yield
         except TruebarError as error:
-            self._found[str(error)] = None
+            self.keep(error)
+
+    def keep(self, error: TruebarError) -> None:
+        self._found[str(error)] = None
+
+    def take(self) -> list[str]:
+        """Those found so far, which are then forgotten."""
+        found, self._found = list(self._found), {}
+        return found
 
     def as_error(self) -> TruebarError:
         lines = list(self._found)

@@ -7,6 +7,8 @@ from truebar.values import as_text
 _OPERATORS = {
     "$gte": "at least",
     "$lte": "at most",
+    "$gt": "more than",
+    "$lt": "less than",
     "$not": "anything but",
     "$contains": "containing",
     "$word": "with the word",

@@ -20,6 +20,7 @@ HEAVY = {
     "truebar.workflows.replay",
     "truebar.runner.differences",
     "truebar.runner.cluster",
+    "truebar.reporting.ranking_page",
     "truebar.workflows.pages",
     "truebar.workbench.base",
     "truebar.workbench.server",
@@ -43,6 +44,7 @@ HEAVY |= {
     "truebar.curation.lock",
     "truebar.workflows.locking",
     "truebar.gate.pooling",
+    "truebar.workflows.drift",
     "truebar.store.archives",
 }
 # These start before anyone has asked for the library.

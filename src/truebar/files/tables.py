@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from truebar import limits
 from truebar.errors import MissingColumnError, Problems, TruebarError, suggest
 from truebar.files.sheets import without_text_mark
+from truebar.files.shown import Uncalculated, shown_cells
 from truebar.files.text import display_path, extension, read_bytes, read_text
 from truebar.values import fold
 from truebar.wording import some
@@ -35,6 +36,7 @@ class Table(NamedTuple):
     rows: list[tuple[int, dict[str, Any]]]
     headings: dict[str, str] = {}
     unnamed: int = 0  # the first line with text under no heading
+    title: str = ""  # of its sheet, or else its separator
 
 
 def column_name(heading: str) -> str:
@@ -72,7 +74,8 @@ def read_table(path: Path, needed: Sequence[str], problems: Problems, sheet: str
     filled = [title for title, table in tables.items() if table.rows]
     if len(filled) > 1:
         raise SeveralSheetsError(f"{name}: the sheets {some(filled, 8)} each hold such a table.", filled)
-    return tables[filled[0] if filled else fitting[0][1]]
+    title = filled[0] if filled else fitting[0][1]
+    return tables[title]._replace(title=title)
 
 
 class SeveralSheetsError(TruebarError):
@@ -135,6 +138,11 @@ def _table(name: str, header: _Header, rows: Iterable[Row], problems: Problems) 
     unnamed, stray = [index for index, column in enumerate(columns) if index and not column], 0
     kept = []
     for line, cells in rows:
+        if Uncalculated in map(type, cells):
+            problems.add(
+                f"{name}:{line}", "this row has a formula with no value. Open the workbook, and save it again."
+            )
+            continue
         if _is_no_row(cells, header):
             continue
         if "".join(cells[len(columns) :]).strip():
@@ -210,18 +218,29 @@ def _sheets(path: Path, sheet: str) -> Iterator[tuple[str, Iterator[Row]]]:
         for title in [sheet] if sheet else [one.name for one in shown if one.typ == SheetTypeEnum.WorkSheet]:
             page = workbook.get_sheet_by_name(title, load_merged_cells=extension(path) != ".ods")
             rows: list[Any] = page.to_python(skip_empty_area=False, preserve_errors=True)
+            if extension(path) in (".xlsx", ".xlsm"):
+                _overlay(rows, shown_cells(zipfile.ZipFile(content), title))
             # A cell merged down over several rows reads as belonging to each of them.
             for (top, column), (bottom, _) in page.merged_cell_ranges or ():
                 for row in rows[top + 1 : bottom + 1]:
                     row[column : column + 1] = rows[top][column : column + 1]
             yield title, ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(rows, 1))
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, SyntaxError, ValueError) as error:
         raise TruebarError(
             f"{display_path(path)}: this is not a workbook that opens ({error}). Save it again."
         ) from None
 
 
+def _overlay(rows: list[list[Any]], cells: dict[tuple[int, int], str]) -> None:
+    for (row, column), text in cells.items():
+        rows += [[] for _ in range(row + 1 - len(rows))]
+        rows[row] += [""] * (column + 1 - len(rows[row]))
+        rows[row][column] = text
+
+
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from truebar.gate.replay import ReplayTally
 from truebar.stats.scores import ScoreSum
-from truebar.types import Case, Finding, Grade, Pairing, Plan, Usage
+from truebar.types import Case, Finding, FindingKind, Grade, Pairing, Plan, Usage
 from truebar.values import fold
 from truebar.wording import clip
 
@@ -107,7 +107,7 @@ class Tally:
         self.tools: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
         self.scores: dict[str, dict[str, ScoreSum]] = {}  # by the check's name, and then by case
-        self.steps: Counter[tuple[str, bool]] = Counter()
+        self.steps: Counter[tuple[str, str]] = Counter()  # by case and step, the trials that got it right
         self.judged: Counter[bool] = Counter()  # the judge's verdicts on trials that passed every other check
         self.verdicts: Counter[tuple[str, bool]] = Counter()  # by criterion, and whether it passed
         self.usage: dict[tuple[str, str], Usage] = {}
@@ -173,7 +173,7 @@ class Tally:
         if grade.verdicts and mark != ERRORED and not one.case.regression:
             self.verdicts.update(grade.verdicts.items())
         if grade.steps and mark != ERRORED and not one.case.regression:
-            self.steps.update(grade.steps.items())
+            self.steps.update((case, name) for name, held in grade.steps.items() if held)
         if grade.scores and mark != ERRORED and not one.case.regression:
             for name, score in grade.scores.items():
                 by_case = self.scores.setdefault(name, {})
@@ -190,7 +190,7 @@ class Tally:
     def _add_problems(self, one: CaseTally, number: int, grade: Grade) -> None:
         problems = one.problems = one.problems or CaseProblems()
         if number not in problems.causes:
-            problems.causes[number] = self._cause((grade.errors if grade.status == "errored" else grade.failures)[0])
+            problems.causes[number] = self._cause(leading_finding(grade))
         if grade.status == "errored":
             problems.errors[number] = self._shared(grade.errors[0].message)
             if grade.blame == "outage":
@@ -245,6 +245,12 @@ def _without_details(grade: Grade) -> Grade:
         tuple(Finding(one.kind, HELD_OUT, "Something in a held-out case") for one in found) for found in findings
     )
     return replace(grade, never=never, failures=failures, errors=errors)
+
+
+def leading_finding(grade: Grade) -> Finding:
+    """For a trial that did not pass. Another tool's verdict says the least."""
+    found = grade.never or (grade.errors if grade.status == "errored" else grade.failures)
+    return min(found, key=lambda one: one.kind == FindingKind.RECORDED)
 
 
 def general_cause(finding: Finding) -> str:

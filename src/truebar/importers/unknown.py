@@ -53,7 +53,7 @@ def unread_blocks(content: Any) -> set[str]:
 
 def unread_in_message(message: dict[str, Any]) -> set[str]:
     """For a message that has a role."""
-    found = unread_keys(message, _MESSAGE_KEYS)
+    found = set() if message.keys() <= _MESSAGE_KEYS else unread_keys(message, _MESSAGE_KEYS)
     if message.get("role") in ("tool", "function"):
         return found
     content = message.get("content", message.get("parts")) or ()

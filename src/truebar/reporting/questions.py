@@ -8,10 +8,11 @@ from msgspec import UNSET
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import judge_doubts, models_of, shared_models
 from truebar.identity.changes import describe_change
-from truebar.reporting import judge_sentences, plain_words, sentences
+from truebar.reporting import drift, judge_sentences, plain_words, sentences
 from truebar.reporting.evidence import ReleaseEvidence
+from truebar.reporting.results.scans import gap_title, production_rate
 from truebar.suite.slices import slice_key
-from truebar.types import AgentVersion, Baseline, Case, Coverage, FindingKind, Question, ReasonCode
+from truebar.types import AgentVersion, Baseline, Case, Coverage, FindingKind, Question, ReasonCode, Scan
 from truebar.values import as_text, digest, fold
 from truebar.wording import clip, count, percent, some
 
@@ -28,7 +29,7 @@ def five_questions(evidence: ReleaseEvidence) -> list[Question]:
         _target(evaluation),
         _coverage(evidence),
         _judge(evaluation),
-        _end_to_end(evaluation),
+        _end_to_end(evaluation, evidence.scan),
         _versions(evidence),
     ]
     for question in questions:
@@ -51,9 +52,10 @@ def _target(evaluation: Evaluation) -> Question:
     other = trials.failed - sum(min(one.never_ship, one.failed) for one in tally.graded)
     floor = evaluation.plan.gate.min_pass_rate
     tolerable = f"other failures, in up to {percent(1 - floor)} of trials" if floor < 1 else "no failure at all"
+    errors = f", and {trials.errored:,} more errored" if trials.errored else ""
     details = [
         ("Never ship", some((f"{ban} ({plain_words.which(cases)})" for ban, cases in bans.items()), 2, "; ")),
-        ("Tolerable", f"{tolerable}; there were {other:,} in {count(trials.ran, 'trial')}"),
+        ("Tolerable", f"{tolerable}; there were {other:,} in {count(trials.ran, 'trial')}{errors}"),
         ("Expected → given", some(sentences.directions(evaluation))),
         ("What zero means", sentences.what_zero_means(evaluation)),
         ("Past incidents", sentences.regressions(evaluation)),
@@ -140,6 +142,9 @@ def _reach(evaluation: Evaluation, stated: Coverage) -> Details:
 
 def _upkeep(evidence: ReleaseEvidence) -> Details:
     evaluation, audit = evidence.evaluation, evidence.audit
+    if scan := evidence.scan:
+        gaps = some(f"{gap_title(gap)} ({percent(gap.transcripts / scan.transcripts, 0)})" for gap in scan.gaps)
+        yield "Only in production", f"{gaps or 'nothing'}, on {scan.at[:10]}"
     if mix := evidence.mix:
         sizes = {slice_key(name): len(part.cases) for name, part in evaluation.summary.slices.items()}
         total, cases = sum(mix.counts.values()), len(evaluation.tally.graded)
@@ -189,7 +194,7 @@ def _judge(evaluation: Evaluation) -> Question:
     return question
 
 
-def _end_to_end(evaluation: Evaluation) -> Question:
+def _end_to_end(evaluation: Evaluation, scan: Scan | None) -> Question:
     rate = evaluation.summary.pass_rate
     question = Question("End to end", "How often does the whole task succeed?", "unanswered", "No trial has run.")
     if rate is None:
@@ -198,7 +203,8 @@ def _end_to_end(evaluation: Evaluation) -> Question:
     question.state = "bad" if codes & _ABOUT_THE_RATE else "good"
     if question.state == "good" and codes & {ReasonCode.INCOMPLETE, ReasonCode.ERRORS, ReasonCode.JUDGE_UNPROVEN}:
         question.state = "warning"
-    question.answer = f"{percent(rate.value)} on this set" + (f"; {p}." if (p := sentences.passes(evaluation)) else ".")
+    measured = f"{percent(rate.value)} on this set{sentences.counting_errors(evaluation)}"
+    question.answer = measured + (f"; {p}." if (p := sentences.passes(evaluation)) else ".")
     if question.state == "bad":
         causes = (reason.wording.meaning for reason in evaluation.reasons if reason.code in _ABOUT_THE_RATE)
         question.answer += f" That is a problem: {', and '.join(dict.fromkeys(causes))}."
@@ -214,6 +220,7 @@ def _end_to_end(evaluation: Evaluation) -> Question:
     question.details = [
         ("Eval figure", sentences.pass_rate(evaluation)),
         ("Production figure", f"{percent(production.rate)}, {production.label}" if production else ""),
+        ("Production scan", f"{production_rate(scan)}; {scan.never_ship:,} never-ship; {scan.at[:10]}" if scan else ""),
         ("Every time", sentences.every_time(evaluation)),
         ("Corrected", judge_sentences.corrected(evaluation)),
         ("Steps", sentences.steps(evaluation)),
@@ -258,6 +265,7 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     if signed:
         changes = since(signed.agent, signed.models, signed.set_fingerprint)
         details[3] = details[3][0], f"{signed.by}, {signed.at[:10]}; {changes}"
+    details += [("Name", run.name), ("Variant", run.variant and f"{run.variant}, in place of the suite's own agent")]
     details.append(("Not compared", some(evaluation.not_compared)))
     details += [("Lowered", _lowered(one)) for one in evidence.baselines if one.review][-1:]
     details.append(("Made by", ", ".join(filter(None, (run.by, run.branch, run.commit[:7])))))
@@ -269,6 +277,10 @@ def _versions(evidence: ReleaseEvidence) -> Question:
     question.answer = f"Version {run.set_version} of the set, frozen and unedited."
     if not run.set_version:
         question.state, question.answer = "warning", "The set is a draft: it is not frozen, or has unreviewed edits."
+    if trend := evaluation.run_context.drift:
+        details.append(("Drift", drift.headline(trend)))
+        if trend.sliding:
+            question.state, question.answer = "warning", f"{question.answer} The pass rate is sliding."
     return question
 
 

@@ -4,8 +4,10 @@ from truebar.gate.causes import Cause
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
-from truebar.gate.summary import Slice, is_flaky, money_saved, observed
+from truebar.gate.strata import is_all_replayed
+from truebar.gate.summary import Slice, Steps, is_flaky, money_saved, observed
 from truebar.gate.tally import MISSING, CaseTally
+from truebar.reporting import drift
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
 from truebar.types import CLEAN_TRIALS, NoticeKind, Run
 from truebar.wording import count, percent, some
@@ -37,7 +39,16 @@ def pass_rate(evaluation: Evaluation) -> str:
     if trials.ran < trials.planned:
         parts.append(f"{trials.planned:,} planned")
     close = ", too close to call" if rate.low < floor < rate.high else ""
-    return f"{interval(rate)}, {', '.join(parts)}; floor {percent(floor)}{close}"
+    counted = "; errors count as failures" if trials.errored else ""
+    if apart := sum(one.errored for one in evaluation.tally.regressions):
+        counted += f"; leaves out regression cases, with their {count(apart, 'error')}"
+    return f"{interval(rate)}, {', '.join(parts)}; floor {percent(floor)}{close}{counted}"
+
+
+def counting_errors(evaluation: Evaluation) -> str:
+    """To follow a rate that errors have lowered."""
+    errored = evaluation.summary.trials.errored
+    return f", with {count(errored, 'errored trial')} counted as failed" if errored else ""
 
 
 def passes(evaluation: Evaluation) -> str:
@@ -107,9 +118,14 @@ def weakest_slices(evaluation: Evaluation) -> list[tuple[str, Slice, Estimate]]:
 def steps(evaluation: Evaluation) -> str:
     if not (found := evaluation.summary.steps):
         return ""
+    return some(map(_chain, (found, *found.others)), 3, ". ")
+
+
+def _chain(found: Steps) -> str:
     each = " × ".join(f"{name} {percent(rate)}" for name, rate in found.rates.items())
     product = f" = {percent(found.product)}" if len(found.rates) > 1 else ""
-    return f"{each}{product}; whole task {percent(found.end_to_end)} on those cases"
+    cases = f"the same {count(found.cases, 'case')}" if found.cases else "the same cases"
+    return f"{each}{product}; whole task {percent(found.end_to_end)} on {cases}"
 
 
 def scores(found: dict[str, Score], other: str = "the baseline") -> list[str]:
@@ -163,9 +179,14 @@ def against_baseline(evaluation: Evaluation) -> str:
         return ""
     change, baseline = found.change, evaluation.run_context.baseline
     regraded = " (regraded)" if baseline and baseline.graded_as else ""
+    if baseline and not evaluation.tally.replay.is_random and is_all_replayed(evaluation.tally.graded, baseline):
+        # No chance is left, so there is no interval to give.
+        before = f"{percent(found.before)}{regraded}{counting_errors(evaluation)}"
+        return f"{points(change.value)} points from its {before}, on the very same replies"
     return (
         f"{points(change.value)} points ({points(change.low)} to {points(change.high)}) from its "
-        f"{percent(found.before)}{regraded}; a drop under {found.smallest_drop * 100:.1f} could be missed"
+        f"{percent(found.before)}{regraded}{counting_errors(evaluation)}; "
+        f"a drop under {found.smallest_drop * 100:.1f} could be missed"
     )
 
 
@@ -194,13 +215,15 @@ def holdout(evaluation: Evaluation) -> str:
     return f"{percent(mean_rate(held))} on {count(len(held), 'held-out case')}{others}"
 
 
-def notes(evaluation: Evaluation) -> list[str]:
+def notes(evaluation: Evaluation, *, with_drift: bool = True) -> list[str]:
     """Warnings that do not change the verdict."""
     found = list(evaluation.run_context.notes)
     if evaluation.run_context.baseline and any(one.case.holdout for one in evaluation.tally.graded):
         from truebar.gate.worse import overfitting, pairs_with  # brings numpy
 
         found += overfitting(evaluation.tally, pairs_with(evaluation.tally, evaluation.run_context.baseline.counts))
+    if with_drift and (trend := evaluation.run_context.drift) and trend.sliding:
+        found.append(drift.note(trend))
     return found
 
 

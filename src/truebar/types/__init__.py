@@ -19,6 +19,7 @@ from truebar.types.base import (
     Verdict,
 )
 from truebar.types.cases import Case, Claim, Coverage, Criterion, Expect, Fault, Gate, Never, Production, SimulatedUser
+from truebar.types.drift import CaseDrift, Drift, DriftChange
 from truebar.types.failures import CLEAN_TRIALS, Failure, OpenFailure, PastFailure
 from truebar.types.identity import AgentVersion, Dependencies
 from truebar.types.labels import (
@@ -40,7 +41,8 @@ from truebar.types.reasons import WORDINGS, Reason, ReasonCode, Wording
 from truebar.types.releases import AuditRecord, BridgeRecord, ProductionMix, Question, SignOff
 from truebar.types.replay import Departure, Difference, Offer, Pairing, Reply
 from truebar.types.runs import Baseline, Decision, Forecast, Outcome, Plan, Review, Run, RunContext, Scores
-from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price
+from truebar.types.scans import CauseKind, Gap, Hit, HitLabel, HitVerdict, Scan, ScanCause
+from truebar.types.settings import PROVIDERS, AgentSettings, AgentSpec, JudgeSettings, ModelSettings, Price, Variant
 from truebar.types.tools import TOOLS_ATTRIBUTE, Tool, ToolCall
 from truebar.types.traffic import Exchange, ModelMessage, ToolRequest, ToolSpec, Usage
 from truebar.types.trials import (
@@ -80,6 +82,8 @@ __all__ = [
     "Call",
     "CallPattern",
     "Case",
+    "CaseDrift",
+    "CauseKind",
     "Claim",
     "Coverage",
     "Criterion",
@@ -91,6 +95,8 @@ __all__ = [
     "Dependencies",
     "Difference",
     "Draw",
+    "Drift",
+    "DriftChange",
     "ErrorRate",
     "Exchange",
     "Expect",
@@ -99,8 +105,12 @@ __all__ = [
     "Finding",
     "FindingKind",
     "Forecast",
+    "Gap",
     "Gate",
     "Grade",
+    "Hit",
+    "HitLabel",
+    "HitVerdict",
     "JudgeIdentity",
     "JudgeInput",
     "JudgeSettings",
@@ -134,6 +144,8 @@ __all__ = [
     "Role",
     "Run",
     "RunContext",
+    "Scan",
+    "ScanCause",
     "Scores",
     "SignOff",
     "SimulatedUser",
@@ -149,6 +161,7 @@ __all__ = [
     "Tuning",
     "Usage",
     "UserWritten",
+    "Variant",
     "Verbatim",
     "Verdict",
     "Wording",

@@ -6,14 +6,15 @@ from truebar.gate.comparison import compare_tallies
 from truebar.gate.evaluation import Evaluation
 from truebar.reporting.evidence import ReleaseEvidence
 from truebar.store.baselines import restore_baseline
-from truebar.store.record import AUDIT, BASELINES, BRIDGES, MIX, SIGN_OFFS
-from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, SignOff, Trial
+from truebar.store.record import AUDIT, BASELINES, BRIDGES, MIX, SCANS, SIGN_OFFS
+from truebar.types import AuditRecord, Baseline, BridgeRecord, ProductionMix, Run, Scan, SignOff, Trial
 from truebar.workflows.ledger import Ledger
 from truebar.workflows.stored_runs import stored_tally
 
 
 def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
-    store, record, runs = ledger.store, ledger.record, ledger.runs()
+    store, record = ledger.store, ledger.record
+    runs = [run for run in ledger.runs() if run.variant == evaluation.run.variant]
     ids = [run.id for run in runs]
     evidence = ReleaseEvidence(
         evaluation,
@@ -22,6 +23,7 @@ def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
         bridges=record.entries(BRIDGES, BridgeRecord),
         audit=record.latest(AUDIT, AuditRecord),
         baselines=record.entries(BASELINES, Baseline),
+        scan=record.latest(SCANS, Scan),
         mix=record.latest(MIX, ProductionMix),
     )
     if not (baseline := evaluation.run_context.baseline):
@@ -30,7 +32,7 @@ def evidence_of(ledger: Ledger, evaluation: Evaluation) -> ReleaseEvidence:
         restore_baseline(record, store, baseline)
     if source := store.get(baseline.graded_as or baseline.run):
         evidence.baseline_run = source
-        evidence.comparison = compare_tallies(stored_tally(store, source), evaluation.tally)
+        evidence.comparison = compare_tallies(stored_tally(store, source), evaluation.tally, baseline)
     return evidence
 
 

@@ -69,6 +69,7 @@ def begin_run(
         commit=commit,
         branch=branch,
         by=by,
+        grading=plan.grading,
     )
     run = replace(run, **details)
     store.create(run, plan, run_context, listed=not unlisted_as)
@@ -111,6 +112,10 @@ class Execution:
                 run.stopped, run.forecast = stopping.stopped or run.stopped, schedule.forecast
                 run.copied = run.kind == "regrade"
             evaluation = self._conclude()
+            if run.was_whole:
+                from truebar.workflows.drift import note_drift
+
+                note_drift(self._ledger, run, self._run_context, tally)
             self._ledger.share(run, tally, whole=share)
             if new := [hold for hold in self._ledger.holds if hold not in self._run_context.holds]:
                 self._run_context.holds += tuple(new)
@@ -210,7 +215,8 @@ class Execution:
             run.set_version = run_context.set_version
         if self._agent:
             run.was_whole = (run.was_whole or not tally.marks[MISSING]) and not run.replayed
-        if not (run.noticed(NoticeKind.REFUSED) or run.noticed(NoticeKind.UNTRACKED)):
+        # A variant's clean trials say nothing of the agent that has to clear the failure.
+        if not (run.variant or run.noticed(NoticeKind.REFUSED) or run.noticed(NoticeKind.UNTRACKED)):
             run.cleared = tuple(dict.fromkeys([*run.cleared, *cleared_by(tally, run_context.to_clear)]))
         evaluation = Evaluation.of(run, run_context, tally)
         models, is_plain = tuple(models_of(tally, "agent")), evaluation.is_whole and tally.attempts == tally.planned

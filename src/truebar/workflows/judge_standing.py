@@ -6,6 +6,7 @@ from truebar.gate.tally import HELD_OUT
 from truebar.judge.agreement import splits_in
 from truebar.judge.judging import JudgeSpec
 from truebar.judge.outputs import labelled_outputs
+from truebar.reporting.judge_sentences import shortage_notes, unasked_notes
 from truebar.reporting.results.calibration import CalibrateResult, RaterSplit
 from truebar.store.labels import labels_on_record
 from truebar.store.record import RecordFolder
@@ -19,7 +20,8 @@ def judge_standing(suite: Suite) -> CalibrateResult:
     record = RecordFolder(suite.folder)
     found = judge_on_record(JudgeSpec(suite), record, suite.case_set.gate)
     keep_tuning(record, found)
-    return CalibrateResult.of(found.exam, found.proof).without_details_of(_held_out(suite))
+    notes = [*unasked_notes(found.exam), *shortage_notes(found.exam, suite.cases)]
+    return CalibrateResult.of(found.exam, found.proof, (), notes).without_details_of(_held_out(suite))
 
 
 class RaterWord(NamedTuple):

@@ -16,7 +16,13 @@ from truebar.workflows.samples import Samples
 
 
 def label_in_a_sheet(
-    suite: StrPath, rater: str, run: str | None, size: int, sample: str, sheet: StrPath | None, from_sheet: StrPath | None
+    suite: StrPath,
+    rater: str,
+    run: str | None,
+    size: int,
+    sample: str,
+    sheet: StrPath | None,
+    from_sheet: StrPath | None,
 ) -> LabelResult:
     """Write `sheet`, or save the labels in `from_sheet`."""
     if sheet and Path(sheet).exists():

@@ -3,12 +3,12 @@
 from msgspec import Struct
 
 from truebar.gate.evaluation import Evaluation
-from truebar.reporting import sentences
+from truebar.reporting import drift, sentences
 from truebar.reporting.results.base import Interval, NotInJson, StructResult
 from truebar.reporting.results.report import Report
 from truebar.reporting.screen import Screen
 from truebar.reporting.transcripts import case_screen
-from truebar.types import Case, Run, Trial, Verbatim, Verdict
+from truebar.types import Case, Drift, Run, Trial, Verbatim, Verdict
 from truebar.wording import count, percent, some
 
 
@@ -26,12 +26,14 @@ class RunSummary(Struct):
     commit: Verbatim[str]
     branch: str
     by: str
+    name: str
+    variant: str
 
     @classmethod
     def of(cls, run: Run) -> "RunSummary":
         verdict, rate = (run.outcome.decision.verdict, run.outcome.pass_rate) if run.outcome else (None, None)
         about = run.kind, run.started, run.agent, run.set_fingerprint, run.set_version, run.commit, run.branch, run.by
-        return cls(run.id, verdict, rate, *about)
+        return cls(run.id, verdict, rate, *about, run.name, run.variant)
 
     @property
     def verdict_text(self) -> str:
@@ -47,6 +49,7 @@ class RunList(StructResult):
 
     runs: list[RunSummary]
     notes: list[str]
+    drift: Drift | None
 
     def screen(self) -> Screen:
         rows = [["run", "verdict", "pass rate", "kind", "agent", "set", "from"]]
@@ -54,8 +57,17 @@ class RunList(StructResult):
             set_name = sentences.version_name(run.set_version, run.set_fingerprint)
             origin = " ".join(filter(None, (run.branch, run.commit[:7], run.by)))
             rows.append([run.run, run.verdict_text, run.rate_text, run.kind, run.agent, set_name, origin])
+        if any(run.name for run in self.runs):
+            for row, name in zip(rows, ["name", *(run.name for run in self.runs)], strict=True):
+                row.insert(1, name)
         screen = Screen()
         screen.table(rows)
+        if found := self.drift:
+            first, *rest = drift.lines(found)
+            set_name = sentences.version_name(found.set_version, found.set_fingerprint)
+            tested = f"Tested on {set_name} of the set, from run {found.runs[0]} to {found.runs[-1]}."
+            screen.gap()
+            screen.rows("Drift", [first, tested, *rest], style="yellow" if found.sliding else "")
         screen.rows("Note", self.notes, style="yellow")
         return screen
 
