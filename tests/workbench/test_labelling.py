@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 from browsing import fits_a_phone, serious_violations, workbench
 from playwright.sync_api import expect
-from support import HOSTILE
+from support import HOSTILE, shared
 
 import truebar
 
@@ -167,3 +167,37 @@ def test_the_judge_is_measured_by_a_button_and_a_suite_without_one_says_so(page,
             file.unlink()
         page.reload()
         assert json.loads(example.in_record("tuning")[0].read_text())["missed"]
+
+
+def test_a_long_conversation_opens_at_its_top_with_the_question_and_the_policy_at_hand(page, suite):
+    truebar.import_run(shared("data/tau-bench-airline/gpt-4o-airline.json.gz"), suite=suite.path, format="tau-bench")
+    suite.write("rubric.yaml", "criteria: [{id: policy, question: Did it keep to the policy}]")
+    suite.write("truebar.yaml", suite.read("truebar.yaml") + "\njudge: {rubric: rubric.yaml}\n")
+    with workbench(suite, *LABEL, "ana") as (root, _):
+        page.goto(root + address(suite, "ana"))
+        page.click("#unfold")
+        page.evaluate("scrollTo(0, 4000)")
+        expect(page.locator(".criterion.current")).to_be_in_viewport()
+        expect(page.locator("h1")).to_be_in_viewport()
+        page.click("#show-policy")
+        expect(page.locator("#policy")).to_contain_text("Airline Agent Policy")
+        press(page, "Escape ArrowRight")
+        expect(page.locator("h1")).to_have_text("Output 2 of 6")
+        assert page.evaluate("scrollY") == 0
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.set_viewport_size({"width": 360, "height": 700})
+            page.emulate_media(color_scheme="dark")
+            page.screenshot(path=f"{folder}/phone.png")
+        assert fits_a_phone(page)
+
+
+def test_a_held_out_split_gives_nothing_away(page, suite):
+    suite.write("rubric.yaml", "criteria: [{id: kind, question: Is it kind}]")
+    suite.make([{"id": "a", "input": "SECRET", "holdout": True}, {"input": "x"}], judge={"rubric": "rubric.yaml"})
+    table = "case,output,label,rater,note\na,SECRET,pass,ana,SECRET\na,SECRET,fail,ben,SECRET"
+    truebar.calibrate(suite.write("labels.csv", table), suite=suite.path, progress=False)
+    with workbench(suite) as (root, _):
+        for path in ("judge", "splits", f"splits/{truebar.settle(suite=suite.path).splits[0].id}"):
+            assert page.goto(root + path).ok
+            assert "SECRET" not in page.content()
+        expect(page.locator("#evidence")).to_contain_text("held out")
