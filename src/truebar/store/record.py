@@ -56,7 +56,7 @@ class RecordFolder:
         return (self.folder / name).exists()
 
     def read(self, name: str, kind: type[T]) -> T | None:
-        return self._decode(self._text(name), kind, name, 1) if self.has(name) else None
+        return self._whole(name, kind) if self.has(name) else None
 
     def entries(self, kind: str, of: type[T]) -> list[T]:
         """Every entry of this kind, the oldest first."""
@@ -73,9 +73,10 @@ class RecordFolder:
 
     def _entries_in(self, name: str, of: type[T]) -> list[T]:
         if name.endswith(".json"):
-            return [self._decode(self._text(name), of, name, 1)]
+            return [self._whole(name, of)]
         lines = enumerate(self._text(name).split("\n"), 1)
-        return [self._decode(line, of, name, number) for number, line in lines if line.strip()]
+        shown = display_path(self.folder / name)  # once, since it costs more than reading a line
+        return [self._decode(line, of, f"{shown}:{number}") for number, line in lines if line.strip()]
 
     def add(self, kind: str, entries: Sequence[Any]) -> None:
         """One entry gets a file that is laid out for reading. Several get a line each."""
@@ -108,8 +109,10 @@ class RecordFolder:
             )
         return text
 
-    def _decode(self, text: str | bytes, kind: type[T], name: str, line: int) -> T:
-        where = f"{display_path(self.folder / name)}:{line}"
+    def _whole(self, name: str, kind: type[T]) -> T:
+        return self._decode(self._text(name), kind, f"{display_path(self.folder / name)}:1")
+
+    def _decode(self, text: str | bytes, kind: type[T], where: str) -> T:
         try:
             check_format(text, where)
             return msgspec.json.decode(text, type=kind)
