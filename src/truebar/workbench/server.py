@@ -12,7 +12,7 @@ from tornado.web import Application
 
 from truebar.errors import TruebarError
 from truebar.reporting.progress import announce
-from truebar.workbench import cases, comparing, incidents, production, releases, reviews, runs
+from truebar.workbench import cases, comparing, incidents, judge, labelling, production, releases, reviews, runs, splits
 from truebar.workbench.base import Screen, Workbench
 
 _LARGEST_BODY = 20_000_000
@@ -25,6 +25,7 @@ ROUTES: dict[str, type[Screen]] = {
     **incidents.ROUTES,
     **reviews.ROUTES,
 }
+ROUTES |= {**labelling.ROUTES, **splits.ROUTES, **judge.ROUTES}
 
 
 def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None:
