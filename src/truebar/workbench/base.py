@@ -62,17 +62,17 @@ class Workbench:
         return result
 
 
-class Redirect(NamedTuple):
+class SeeOther(NamedTuple):
     """To this path under the workbench's root. `done` is said there, and is to be set only once it is on disk."""
 
     path: str
     done: str = ""
 
 
-class Screen(RequestHandler):
+class ScreenHandler(RequestHandler):
     """A subclass has `show` for GET and `save` for POST.
 
-    They run in a thread, and give a page, data or a `Redirect`.
+    They run in a thread, and give a page, data or a `SeeOther`.
     """
 
     section: ClassVar[str] = ""
@@ -135,7 +135,7 @@ class Screen(RequestHandler):
             self.set_status(400)
             self._refuse(str(error))
             return
-        if isinstance(answer, Redirect):
+        if isinstance(answer, SeeOther):
             path, mark, place = answer.path.partition("#")
             if answer.done:
                 self.workbench.kept[f"done/{(ticket := secrets.token_hex(4))}"] = answer.done

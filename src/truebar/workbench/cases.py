@@ -11,7 +11,7 @@ from truebar.reporting.plain_words import expectations
 from truebar.reporting.steps import readable
 from truebar.suite.catalogue import CaseEntry, CaseSource, Catalogue
 from truebar.suite.forms import FieldError
-from truebar.workbench.base import Redirect, Screen, Workbench
+from truebar.workbench.base import ScreenHandler, SeeOther, Workbench
 from truebar.workbench.case_fields import changes_in, label_of, shown_fields
 from truebar.workflows.edit_set import CaseEditor
 
@@ -47,7 +47,7 @@ class _Card(NamedTuple):
         return cls(entry, address_of(entry), given, expectations(case) if case and not entry.is_draft else [])
 
 
-class CaseList(Screen):
+class CaseList(ScreenHandler):
     section = "set"
 
     def show(self, *parts: str) -> str:
@@ -71,7 +71,7 @@ class CaseList(Screen):
         )
 
 
-class CasePage(Screen):
+class CasePage(ScreenHandler):
     """With no `id`, the form adds a case."""
 
     section = "set"
@@ -82,7 +82,7 @@ class CasePage(Screen):
             raise TruebarError("There is no such case here. It may have been retired or renamed, or be held out.")
         return self._form(editor, {})
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         changes, editor = changes_in(list(self.request.arguments), self.field), None
         try:
             editor = self._editor()
@@ -100,18 +100,18 @@ class CasePage(Screen):
         entry = catalogue.find(self.field("id"), self.field("file"), int(at) if at.isdecimal() else None)
         return CaseEditor(catalogue, entry)
 
-    def _store(self, editor: CaseEditor, changes: dict[str, str]) -> Redirect:
+    def _store(self, editor: CaseEditor, changes: dict[str, str]) -> SeeOther:
         saved = editor.save(changes, self.field("version"), self._mistakes_with)
         done = f"Saved {saved.id} in {saved.source.name}.{_review_note(editor.catalogue)}"
         if editor.entry and editor.entry.is_draft and not saved.is_draft:
             drafts = (one for one in Catalogue(self.workbench.suite).entries if one.is_draft)
             following = next(drafts, None)
             return (
-                Redirect(address_of(following), f"{done} Here is the next draft.")
+                SeeOther(address_of(following), f"{done} Here is the next draft.")
                 if following
-                else Redirect("set", done)
+                else SeeOther("set", done)
             )
-        return Redirect(f"set?{urlencode({'for': saved.id})}", done)
+        return SeeOther(f"set?{urlencode({'for': saved.id})}", done)
 
     def _mistakes_with(self, source: CaseSource) -> list[str]:
         """Only the suite's code knows its tools, and a misspelt one would keep everything from running."""
@@ -123,12 +123,12 @@ class CasePage(Screen):
                 return str(error).splitlines()
         return []
 
-    def _retire(self, editor: CaseEditor) -> Redirect:
+    def _retire(self, editor: CaseEditor) -> SeeOther:
         if editor.entry is None:
             raise TruebarError("There is no case to retire.")
         editor.retire(self.field("version"))
         note = "" if editor.entry.is_draft else _review_note(editor.catalogue)
-        return Redirect("set", f"Took {editor.entry.id} out of {editor.entry.source.name}.{note}")
+        return SeeOther("set", f"Took {editor.entry.id} out of {editor.entry.source.name}.{note}")
 
     def _form(self, editor: CaseEditor | None, changes: dict[str, str], error: Exception | None = None) -> str:
         fields, entry = editor.form.fields if editor else {}, editor.entry if editor else None
@@ -151,4 +151,4 @@ def _review_note(catalogue: Catalogue) -> str:
     return " The set is frozen, so a change waits under Reviews." if "lock" in catalogue.config.requires else ""
 
 
-ROUTES: dict[str, type[Screen]] = {"set": CaseList, "set/case": CasePage}
+ROUTES: dict[str, type[ScreenHandler]] = {"set": CaseList, "set/case": CasePage}

@@ -6,14 +6,14 @@ from truebar.reporting import comparison
 from truebar.reporting.ranking_page import RANKING, ranking_values
 from truebar.reporting.results.ranking import RankResult
 from truebar.reporting.run_page import address
-from truebar.workbench.base import Screen
+from truebar.workbench.base import ScreenHandler
 from truebar.workflows.ledger import open_ledger
 from truebar.workflows.stored_runs import evaluation_today
 
 _MOST_RUNS, _MOST_CASES = 12, 100
 
 
-class CompareScreen(Screen):
+class CompareScreen(ScreenHandler):
     section = "runs"
 
     def show(self, *parts: str) -> str:
@@ -41,4 +41,4 @@ class CompareScreen(Screen):
         )
 
 
-ROUTES: dict[str, type[Screen]] = {"compare": CompareScreen}
+ROUTES: dict[str, type[ScreenHandler]] = {"compare": CompareScreen}

@@ -7,18 +7,18 @@ from tornado.web import HTTPError
 from truebar.errors import TruebarError
 from truebar.reporting.plain_words import expectations
 from truebar.reporting.steps import readable
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.cases import STYLE
 from truebar.workflows.ledger import open_ledger
 
 
-class IncidentPage(Screen):
+class IncidentPage(ScreenHandler):
     section = "runs"
 
     def show(self, *parts: str) -> str:
         return self._form(parts[0])
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         self._form(parts[0])  # the command also takes the name of a file, and this must be a case of the run
         try:
             if not self.field("why"):
@@ -32,7 +32,7 @@ class IncidentPage(Screen):
         done = f"Saved as the past incident {name}. From now on, one failure of it blocks a release."
         if not (added["catches_the_incident"] or added["is_judged"]):
             done += " As it stands it would not catch this trial, so open it and say what should happen."
-        return Redirect(f"set?{urlencode({'for': name})}", done)
+        return SeeOther(f"set?{urlencode({'for': name})}", done)
 
     def _form(self, name: str, problem: str = "") -> str:
         number = self.field("trial")
@@ -55,4 +55,4 @@ class IncidentPage(Screen):
         )
 
 
-ROUTES: dict[str, type[Screen]] = {r"runs/([\w-]+)/incident": IncidentPage}
+ROUTES: dict[str, type[ScreenHandler]] = {r"runs/([\w-]+)/incident": IncidentPage}

@@ -6,7 +6,7 @@ from truebar.reporting.judge_sentences import untested_criteria
 from truebar.reporting.steps import readable
 from truebar.suite.reading import read_suite
 from truebar.wording import count
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.labelling import STYLE
 from truebar.workbench.splits import BesideLabelling
 from truebar.workflows.judge_standing import judge_standing
@@ -41,7 +41,7 @@ class JudgePage(BesideLabelling):
             sitting=self.sitting(),
         )
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         try:
             result = self.workbench.command("calibrate")
             if broken := result["errors"]:
@@ -49,7 +49,7 @@ class JudgePage(BesideLabelling):
         except TruebarError as error:
             self.set_status(400)
             return self._standing(f"The judge was not measured anew, so the figures below are from before. {error}")
-        return Redirect("judge", f"The judge was measured on {count(result['outputs'], 'labelled output')}.")
+        return SeeOther("judge", f"The judge was measured on {count(result['outputs'], 'labelled output')}.")
 
 
-ROUTES: dict[str, type[Screen]] = {"judge": JudgePage}
+ROUTES: dict[str, type[ScreenHandler]] = {"judge": JudgePage}

@@ -10,7 +10,7 @@ from truebar.labelling.session import LabelSession, Rating
 from truebar.reporting.steps import evidence_steps
 from truebar.suite.reading import read_suite
 from truebar.values import NOT_JSON
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.sittings import address_of
 from truebar.workflows.judge_standing import open_splits
 from truebar.workflows.samples import Samples
@@ -20,7 +20,7 @@ _LARGEST_SAMPLE = 500
 _NAME_NEEDED = "Give your name, so that your labels are kept apart from other people's."
 
 
-class SampleChoice(Screen):
+class SampleChoice(ScreenHandler):
     section = "label"
 
     def show(self, *parts: str) -> str:
@@ -33,7 +33,7 @@ class SampleChoice(Screen):
         values = {"samples": Samples(suite).stored()[::-1], "splits": len(open_splits(suite)), "most": _LARGEST_SAMPLE}
         return self.page("label_start.html", STYLE, problem=problem, **values)
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         rater, name, size = self.field("by"), self.field("sample"), self.field("size")
         try:
             if not rater:
@@ -48,10 +48,10 @@ class SampleChoice(Screen):
         except TruebarError as error:
             self.set_status(400)
             return self._choice(str(error))
-        return Redirect(address_of(samples.session(sample, rater)))
+        return SeeOther(address_of(samples.session(sample, rater)))
 
 
-class _OfASample(Screen):
+class _OfASample(ScreenHandler):
     section = "label"
 
     def session(self, sample: str, rubric: str = "") -> LabelSession:
@@ -107,10 +107,10 @@ class Finishing(_OfASample):
             closes=self.workbench.ends_with_labelling,
         )
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         self.workbench.sittings.current = None
         if not self.workbench.ends_with_labelling:
-            return Redirect("label", "Thank you. Your labels are saved in record/, which is to be committed.")
+            return SeeOther("label", "Thank you. Your labels are saved in record/, which is to be committed.")
         page = self.page("label_closed.html", STYLE, sections={})
         self.workbench.finished.set()
         return page
@@ -122,7 +122,7 @@ def _verdict_of(rating: Rating) -> str:
     return "never-ship" if rating.never_ship else "pass" if rating.passed else "fail"
 
 
-ROUTES: dict[str, type[Screen]] = {
+ROUTES: dict[str, type[ScreenHandler]] = {
     "label": SampleChoice,
     r"label/([\w-]+)": Grading,
     r"label/([\w-]+)/done": Finishing,

@@ -9,14 +9,14 @@ from truebar.reporting.results.scans import gap_title, production_rate, scan_sta
 from truebar.store.runs import now
 from truebar.store.scans import ScanStore
 from truebar.types import HitLabel, HitVerdict
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workflows.hits import draft
 
 _MOST_SCANS = 30
 VERDICTS = {"pass": "It is fine", "fail": "It is wrong", "never-ship": "It must never happen"}
 
 
-class _Production(Screen):
+class _Production(ScreenHandler):
     section = "production"
 
     @property
@@ -62,10 +62,10 @@ class HitScreen(_Production):
             problem=problem,
         )
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         name = "/".join(parts)
         try:
-            return Redirect(f"production/{name}", self._act(name, self.field("action"), self.field("why")))
+            return SeeOther(f"production/{name}", self._act(name, self.field("action"), self.field("why")))
         except TruebarError as error:
             self.set_status(400)
             return self._hit_page(name, f"Nothing was saved. {error}")
@@ -87,7 +87,7 @@ class HitScreen(_Production):
         return "Your label is saved."
 
 
-ROUTES: dict[str, type[Screen]] = {
+ROUTES: dict[str, type[ScreenHandler]] = {
     "production": ScanScreen,
     r"production/([\w-]+)": ScanScreen,
     r"production/([\w-]+)/(\d+)": HitScreen,

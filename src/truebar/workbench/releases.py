@@ -1,14 +1,14 @@
 """Signing a run. The command does it, so the workbench can sign nothing that it would refuse."""
 
 from truebar.errors import TruebarError
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.runs import RunPage
 
 _DONE = {"release": "Released.", "waive": "Released with a waiver.", "reject": "Rejected."}
 
 
 class Signing(RunPage):
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         decision, reason = self.field("decision"), self.field("reason")
         try:
             if decision not in _DONE or not self.field("by") or (decision != "release" and not reason):
@@ -18,7 +18,7 @@ class Signing(RunPage):
         except TruebarError as error:
             self.set_status(400)
             return self.run_page(parts[0], f"Nothing was signed. {error}")
-        return Redirect(f"runs/{parts[0]}", f"{_DONE[decision]} It is saved in record/, which is to be committed.")
+        return SeeOther(f"runs/{parts[0]}", f"{_DONE[decision]} It is saved in record/, which is to be committed.")
 
 
-ROUTES: dict[str, type[Screen]] = {r"runs/([\w-]+)/sign": Signing}
+ROUTES: dict[str, type[ScreenHandler]] = {r"runs/([\w-]+)/sign": Signing}

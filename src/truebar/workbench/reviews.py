@@ -10,7 +10,7 @@ from truebar.reporting.results.runs import RunSummary
 from truebar.reporting.steps import readable
 from truebar.store.record import RecordFolder
 from truebar.suite.catalogue import Catalogue
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.cases import STYLE
 from truebar.workflows.amend import amend, history
 from truebar.workflows.promotion_preview import PromotionPreview, preview_promotion
@@ -20,7 +20,7 @@ _IN_RECORD = "It is saved in record/, which is to be committed."
 _WORDS = {"rows_of": edit_rows, "lines_of": diff_lines, "part_of": part_in_words}
 
 
-class _Reviewing(Screen):
+class _Reviewing(ScreenHandler):
     section = "reviews"
 
     def review(self) -> dict[str, str]:
@@ -34,9 +34,9 @@ class Amendments(_Reviewing):
     def show(self, *parts: str) -> str:
         return self._page()
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         try:
-            return Redirect("reviews", self._decide())
+            return SeeOther("reviews", self._decide())
         except TruebarError as error:
             self.set_status(400)
             return self._page(f"Nothing was saved. {error}")
@@ -81,7 +81,7 @@ class BaselinePage(_Reviewing):
     def show(self, *parts: str) -> str:
         return self._page(preview_promotion(self.workbench.suite, self.field("run")))
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         preview = preview_promotion(self.workbench.suite, self.field("run"))
         run, decision = preview.evaluation.run.id, self.field("decision")
         try:
@@ -89,14 +89,14 @@ class BaselinePage(_Reviewing):
                 raise TruebarError("The baseline has changed since this page was shown. Look at it again.")
             if decision == "refuse":
                 refuse_baseline(self.workbench.suite, run, self.field("reviewer"), self.field("reason"))
-                return Redirect("reviews", f"Refused, so the baseline stays as it is. {_IN_RECORD}")
+                return SeeOther("reviews", f"Refused, so the baseline stays as it is. {_IN_RECORD}")
             self.workbench.command("baseline", run, **(self.review() if decision == "accept" else {}))
         except TruebarError as error:
             self.set_status(400)
             # Graded by today's set, a run can be worse than the stored grades show.
             why, is_for_review, _ = str(error).partition(" To promote run ")
             return self._page(preview, f"Nothing was saved. {why}", bool(is_for_review) or decision != "promote")
-        return Redirect("reviews", f"Run {run} is now the baseline. {_IN_RECORD}")
+        return SeeOther("reviews", f"Run {run} is now the baseline. {_IN_RECORD}")
 
     def _page(self, preview: PromotionPreview, problem: str = "", needs_review: bool = False) -> str:
         run = preview.evaluation.run
@@ -111,4 +111,4 @@ class BaselinePage(_Reviewing):
         )
 
 
-ROUTES: dict[str, type[Screen]] = {"reviews": Amendments, "reviews/baseline": BaselinePage}
+ROUTES: dict[str, type[ScreenHandler]] = {"reviews": Amendments, "reviews/baseline": BaselinePage}

@@ -13,7 +13,7 @@ from truebar.reporting.run_page import READER, run_values
 from truebar.reporting.steps import readable
 from truebar.store.record import SIGN_OFFS
 from truebar.types import Case, Run, SignOff
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workflows.drift import latest_drift
 from truebar.workflows.evidence import baseline_trials
 from truebar.workflows.ledger import Ledger, open_ledger
@@ -23,12 +23,12 @@ from truebar.workflows.stored_runs import evaluation_today, stored_tally
 _RUNS_A_PAGE = 50
 
 
-class Home(Screen):
-    def show(self, *parts: str) -> Redirect:
-        return Redirect("runs")
+class Home(ScreenHandler):
+    def show(self, *parts: str) -> SeeOther:
+        return SeeOther("runs")
 
 
-class RunList(Screen):
+class RunListScreen(ScreenHandler):
     section = "runs"
 
     def show(self, *parts: str) -> str:
@@ -62,7 +62,7 @@ def _progress(ledger: Ledger, run: Run) -> tuple[int, int] | None:
     return tally.planned - tally.marks[MISSING], tally.planned
 
 
-class RunPage(Screen):
+class RunPage(ScreenHandler):
     section = "runs"
 
     def show(self, *parts: str) -> str:
@@ -79,7 +79,7 @@ class RunPage(Screen):
         return self.page("run_screen.html", READER, going=going, problem=problem, **values)
 
 
-class _RunData(Screen):
+class _RunData(ScreenHandler):
     """What the reader asks for as someone reads."""
 
     def opened(self, ledger: Ledger, name: str) -> tuple[Evaluation, Run | None]:
@@ -128,9 +128,9 @@ def _own_text(case: Case) -> str:
     return readable([case.input, case.context, case.why, case.source, case.endorsed_by]).lower()
 
 
-ROUTES: dict[str, type[Screen]] = {
+ROUTES: dict[str, type[ScreenHandler]] = {
     "": Home,
-    "runs": RunList,
+    "runs": RunListScreen,
     r"runs/([\w-]+)": RunPage,
     r"runs/([\w-]+)/case": CaseData,
     r"runs/([\w-]+)/search": Search,

@@ -13,10 +13,10 @@ from tornado.web import Application
 from truebar.errors import TruebarError
 from truebar.reporting.progress import announce
 from truebar.workbench import cases, comparing, incidents, judge, labelling, production, releases, reviews, runs, splits
-from truebar.workbench.base import Screen, Workbench
+from truebar.workbench.base import ScreenHandler, Workbench
 
 _LARGEST_BODY = 20_000_000
-ROUTES: dict[str, type[Screen]] = {
+ROUTES: dict[str, type[ScreenHandler]] = {
     **runs.ROUTES,
     **releases.ROUTES,
     **comparing.ROUTES,
@@ -40,7 +40,7 @@ def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None
     shared = {"workbench": workbench}
     application = Application(
         [(f"/[^/]*/{path}", screen, shared) for path, screen in ROUTES.items()],
-        default_handler_class=Screen,
+        default_handler_class=ScreenHandler,
         default_handler_args=shared,
         log_function=lambda handler: None,  # every address holds the token
     )

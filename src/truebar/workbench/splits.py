@@ -5,14 +5,14 @@ from typing import Any
 from truebar.errors import TruebarError
 from truebar.reporting.steps import evidence_steps
 from truebar.suite.reading import read_suite
-from truebar.workbench.base import Redirect, Screen
+from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.labelling import STYLE
 from truebar.workbench.sittings import address_of
 from truebar.workflows.judge_standing import OpenSplit, open_splits
 from truebar.workflows.settle import VERDICTS, settle
 
 
-class BesideLabelling(Screen):
+class BesideLabelling(ScreenHandler):
     """A screen that a rater may come to from a sample, and that shows what others said."""
 
     def sitting(self) -> dict[str, Any] | None:
@@ -53,7 +53,7 @@ class Settling(_OfSplits):
         parts = ("steps.css", "steps.js", "split.js", *STYLE)
         return self.page("split.html", parts, split=split, steps=steps, problem=problem)
 
-    def save(self, *parts: str) -> Redirect | str:
+    def save(self, *parts: str) -> SeeOther | str:
         verdict, by, note = self.field("verdict"), self.field("by"), self.field("note")
         try:
             if verdict not in VERDICTS or not by:
@@ -62,7 +62,7 @@ class Settling(_OfSplits):
         except TruebarError as error:
             self.set_status(400)
             return self._split_page(parts[0], f"Nothing was settled. {error}")
-        return Redirect("splits", f"Settled as {verdict} by {by}. It is saved in record/, which is to be committed.")
+        return SeeOther("splits", f"Settled as {verdict} by {by}. It is saved in record/, which is to be committed.")
 
 
-ROUTES: dict[str, type[Screen]] = {"splits": SplitList, r"splits/(\w+)": Settling}
+ROUTES: dict[str, type[ScreenHandler]] = {"splits": SplitList, r"splits/(\w+)": Settling}
