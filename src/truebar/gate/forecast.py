@@ -1,65 +1,55 @@
 """Where a run would land if it were finished, and which trials would tell the most.
 
-Each rule on a rate is a *target*: a weighted sum of passes over some cases, and a mark that it must clear.
 The forecast gives every target a range. docs/quick.md has the method and its measured error.
 """
 
-from collections.abc import Mapping
-from math import ceil
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from truebar.gate.decision import floors
-from truebar.gate.summary import slices_of
-from truebar.gate.tally import FAILED, Tally
-from truebar.gate.worse import case_drops, supposing
+from truebar.gate.progress import Array, Progress
+from truebar.gate.tally import Tally
+from truebar.gate.targets import Target, Targets
 from truebar.stats import paired
-from truebar.stats.intervals import Count
-from truebar.suite.slices import slice_key
-from truebar.types import Reason, ReasonCode
-from truebar.wording import percent
 
-Array = NDArray[Any]
-
-# How many standard deviations a range spans, each way. Chosen by simulation.
+# The least number of standard deviations that a range spans. All were chosen by simulation.
 Z_WITH_BASELINE = 1.5
 Z_ALONE = 2.5
 Z_SUSPECT = 1.25
-NOISE_OF_A_FAILURE = 0.75
+Z_CASE = 2.5
+# A range is wider while the share of the information in hand is small beside these: see `_z`.
+WIDE_TO_BLOCK = 2.0
+WIDE_TO_SHIP = 0.3
+# A case that went one way this often in the baseline is steady.
+STEADY = 0.95
 
 
-class Target(NamedTuple):
-    """`floor` is None for a test against the baseline. A `decisive` target must be clear before a SHIP."""
+class Projection(NamedTuple):
+    """`passes`, `flips` and `wanted` are by case; the last says how much one more trial would narrow a range.
 
-    name: str
-    members: list[int]
-    floor: float | None
-    alpha: float
-    decisive: bool
+    The rest is by target. `spread` leaves out the surprises that steady cases may yet bring.
+    """
 
-
-class Ranges(NamedTuple):
-    """By target, but for `wanted`, which says by case how much one more trial would narrow the range."""
-
+    passes: Array
+    flips: Array
+    wanted: Array
     low: Array
     high: Array
     centre: Array
     spread: Array
-    wanted: Array
 
 
 class Outlook(NamedTuple):
-    """`must` cases need every trial before a SHIP. `worth` ranks the cases to run while the run is not clear."""
+    """`short` has the targets that the full run is forecast to miss, each with the most that its rate would be.
 
-    blocked: bool
+    `must` cases need every trial before a SHIP. `worth` ranks the cases to run while the run is not clear.
+    """
+
+    short: list[tuple[Target, float]]
     clear: bool
     leaning_to_block: bool
     must: Array
     worth: Array
-    reasons: tuple[Reason, ...]
     low: float
     high: float
 
@@ -78,167 +68,118 @@ def why_all_are_needed(tally: Tally) -> str:
     return ""
 
 
+def _z(least: float, wide: float | Array, in_hand: Array) -> Array:
+    """A range that is looked at again and again gets more chances to be wrong, the earlier the looks begin."""
+    z: Array = np.sqrt(np.maximum(least**2, 2 * np.log(wide / in_hand)))
+    return z
+
+
 class Forecaster:
-    def __init__(self, tally: Tally, baseline: Mapping[str, Count]) -> None:
-        self.tally, self.cases = tally, tally.graded
-        self.baseline = baseline if all(one.case.id in baseline for one in self.cases) else {}
-        self.k = np.array([len(one.marks) for one in self.cases], float)
-        self.x, self.kx = np.array([self.baseline.get(one.case.id, (0, 1)) for one in self.cases], float).T
-        everything = bool(why_all_are_needed(tally) or (baseline and not self.baseline))
-        self.always = np.array([everything or o.case.critical or o.case.min_pass_rate is not None for o in self.cases])
-        self.always |= np.array([one.case.id in tally.plan.clearing for one in self.cases])
-        self.targets = self._targets()
-        self.target = np.repeat(np.arange(len(self.targets)), [len(target.members) for target in self.targets])
-        self.case = np.concatenate([target.members for target in self.targets])
-        self.is_test = np.array([target.floor is None for target in self.targets])
-        self.decisive = np.array([target.decisive for target in self.targets])
-        self.z = np.array([NormalDist().inv_cdf(1 - target.alpha) for target in self.targets])
-        # Scaled so that with equal trial counts every weight is 1, and a sum is a count of passes.
-        k, kx = self.k[self.case], self.kx[self.case]
-        fewest = np.minimum.reduceat(k, np.flatnonzero(np.diff(self.target, prepend=-1)))
-        self.weight = np.where(self.is_test[self.target], 2 * kx / (k + kx), fewest[self.target] / k)
-        self.size = self._sum(self.k)
-        self.floor_mark = np.array(
-            [ceil((t.floor or 0) * size - 1e-9) - 0.5 for t, size in zip(self.targets, self.size, strict=True)]
+    """`always` says which cases need every trial before a SHIP, whatever their results."""
+
+    def __init__(self, tally: Tally, progress: Progress) -> None:
+        self._progress, self._targets = progress, Targets(tally, progress)
+        self._has_baseline = bool(progress.covers.any())
+        cases = [one.case for one in tally.graded]
+        self.always = np.array(
+            [c.critical or c.min_pass_rate is not None or c.id in tally.plan.clearing for c in cases]
         )
-        self.before = self._sum(self.k * self.x / self.kx)
+        self.always |= bool(why_all_are_needed(tally)) | (self._has_baseline & ~progress.covers)
 
-    def _targets(self) -> list[Target]:
-        gate = self.tally.plan.gate
-        position = {one.case.id: index for index, one in enumerate(self.cases)}
-        limits = {slice_key(name): limit for name, limit in gate.slices.items()}
-        everyone, slices = list(position.values()), slices_of(self.cases)
-        targets = [Target("the pass rate", everyone, gate.min_pass_rate, 0.5, True)]
-        if self.baseline:
-            targets.append(Target("the pass rate", everyone, None, paired.SET_ALPHA, True))
-        for name, members in slices.items():
-            indexes, floor = [position[one.case.id] for one in members], limits.get(slice_key(name))
-            if floor is not None:
-                targets.append(Target(f"the slice {name}", indexes, floor, 0.5, True))
-            if self.baseline:
-                alpha = paired.SLICES_ALPHA / len(slices)
-                targets.append(Target(f"the slice {name}", indexes, None, alpha, floor is not None))
-        return targets
-
-    def _sum(self, by_case: Array, power: int = 1) -> Array:
-        return np.bincount(self.target, self.weight**power * by_case[self.case])
-
-    def outlook(self, passed: Array, errored: Array, ran: Array) -> Outlook:
+    def outlook(self) -> Outlook:
         """Every case must have run at least once. An error is a failure for the low end, and a pass for the high."""
-        ranges = self._against_baseline if self.baseline else self._alone
-        worst = ranges(passed, ran)
-        best = ranges(passed + errored, ran) if errored.any() else worst
-        mark = self._marks(worst.centre if not self.baseline else self._projected(passed, ran))
-        short = best.high < (mark if best is worst else self._marks(self._projected(passed + errored, ran))) - 1
-        # A floor that the trials so far already meet, or that nothing is left to move, needs no slack.
-        safe = (worst.low > mark + 1) | (~self.is_test & (self._sum(passed) > mark))
-        must = self.always.copy()
-        if self.baseline:
-            suspect = ~self.decisive & (worst.centre - Z_SUSPECT * worst.spread <= mark + 1)
-            must[self.case[suspect[self.target]]] = True
-            must |= self._may_have_broken(passed, ran)
-        unclear = np.zeros(len(self.k), bool)
-        unclear[self.case[(self.decisive & ~safe)[self.target]]] = True
-        reasons = tuple(self._reasons(short, best)) if short.any() else ()
+        progress, targets = self._progress, self._targets
+        targets.weigh_pairs()
+        project = self._against_baseline if self._has_baseline else self._alone
+        worst = project(progress.passed)
+        best = project(progress.passed + progress.errored) if progress.errored.any() else worst
+        mark = targets.marks(worst.passes, worst.flips)
+        short = best.high < (mark if best is worst else targets.marks(best.passes, best.flips)) - 1
+        # No slack is needed by a floor that is already met, or by a test that no trial left can move.
+        is_open = (progress.left > 0) & (progress.paired < progress.kx)
+        settled = np.where(targets.is_test, targets.count(is_open) == 0, targets.sum(progress.passed) > mark)
+        unclear = targets.cases_in(targets.decisive & ~settled & (worst.low <= mark + 1))
+        must = self.always
+        if self._has_baseline:
+            suspect = ~targets.decisive & ~settled & (worst.centre - worst.spread <= mark + 1)
+            must = must | targets.cases_in(suspect) | self._may_have_broken()
         return Outlook(
-            blocked=bool(reasons),
+            short=[(targets.all[n], float(best.high[n] / targets.size[n])) for n in np.flatnonzero(short)],
             clear=not unclear.any(),
-            leaning_to_block=bool((self.decisive & (best.centre < mark)).any()),
+            leaning_to_block=bool((targets.decisive & (best.centre < mark)).any()),
             must=must,
             worth=np.where(unclear, worst.wanted, 0),
-            reasons=reasons,
-            low=float(worst.low[0] / self.size[0]),
-            high=float(best.high[0] / self.size[0]),
+            low=float(worst.low[0] / targets.size[0]),
+            high=float(best.high[0] / targets.size[0]),
         )
 
-    def is_blocked_for_certain(self) -> bool:
-        """Whether a floor or a single case fails even if every trial that is left passes."""
-        if any(floor.missed((FAILED,)) for floor in floors(self.tally)):
-            return True
-        if not self.baseline:
-            return False
-        ignored = self.tally.plan.gate.ignore_drop_under
-        fallen = [one for one in self.cases if one.problems]
-        if not case_drops(supposing(fallen, self.baseline, (FAILED,))):  # the cheap question first
-            return False
-        return any(d.before - d.after >= ignored for d in case_drops(supposing(self.cases, self.baseline, (FAILED,))))
-
-    def _rate(self, y: Array, m: Array) -> Array:
-        rate: Array = (y + self.x / self.kx) / (m + 1)  # the baseline counts as one trial
-        return rate
-
-    def _projected(self, y: Array, m: Array) -> Array:
-        projected: Array = y + (self.k - m) * self._rate(y, m)
-        return projected
-
-    def _marks(self, projected: Array) -> Array:
-        if not self.baseline:
-            return self.floor_mark
-        k, kx, total = self.k, self.kx, self.x + projected
-        variance = total * (k + kx - total) * k * kx / ((k + kx) ** 2 * (k + kx - 1))
-        noise, fallen = 4 * np.bincount(self.target, variance[self.case]), self.before - self._sum(projected)
-        drop = fallen
-        for _ in range(4):  # the failures that it would take to reach the mark bring noise of their own
-            drop = 1 + self.z * np.sqrt(noise + NOISE_OF_A_FAILURE * np.maximum(drop - np.maximum(fallen, 0), 0))
-        mark = self.before - drop
-        if ignored := self.tally.plan.gate.ignore_drop_under:
-            mark = np.minimum(mark, self.before - ignored * self.size + 0.5)
-        return np.where(self.is_test, mark, self.floor_mark)
-
-    def _against_baseline(self, y: Array, m: Array) -> Ranges:
-        left, rate = self.k - m, self._rate(y, m)
-        noise = rate * (1 - rate) * left * self.k / m
-        wanted = rate * (1 - rate) * self.k**2 / (m * (m + 1))
-        watched = self._sum(noise, 2)
+    def _against_baseline(self, y: Array) -> Projection:
+        progress, total = self._progress, self._targets.sum
+        k, m, left, prior = progress.k, progress.ran, progress.left, progress.x / progress.kx
+        if (new := ~progress.covers).any():
+            prior = np.where(new, ((y / m)[new].sum() + 0.5) / (new.sum() + 1), prior)
+        rate = (y + prior) / (m + 1)  # the baseline counts as one trial
+        to_come, flips, variance = left * rate, progress.flips, rate * (1 - rate)
+        if progress.paired.any():
+            # As far as replayed trials keep the baseline's results, those of the trials to come are known.
+            shared, known = progress.shared_luck(), progress.before_in_all - progress.before
+            rate_before = (progress.before + prior) / (m + 1)
+            to_come = np.clip(to_come + shared * (known - left * rate_before), 0, left)
+            by_chance = known * (1 - rate) + (left - known) * rate
+            flips = flips + (1 - shared) * by_chance + shared * np.abs(to_come - known)
+            variance = variance - shared**2 * np.minimum(variance, rate_before * (1 - rate_before))
+        watched = self._targets.sum(variance * left * k / m, 2)
         shifts, variances = [], []
-        # Cases that were unanimous in the baseline, and still are, share one rate of surprise.
-        for was, quiet in ((self.x == self.kx, y == m), (self.x == 0, y == 0)):
+        # Cases that were steady in the baseline, and still are, share one rate of surprise.
+        for was, quiet in ((prior >= STEADY, y == m), (1 - prior >= STEADY, y == 0)):
             pool = was & quiet
-            seen, unseen, surprises = self._sum(m * pool), self._sum(left * pool), self._sum(was & ~quiet)
+            seen, unseen, surprises = total((m - progress.whole) * pool), total(left * pool), total(was & ~quiet)
             shifts.append(unseen * (surprises + 1) / (seen + surprises + 2))
             variances.append(shifts[-1] * (1 + unseen / np.maximum(seen, 1)))
-            chance = (surprises[0] + 1) / (seen[0] + surprises[0] + 2)
-            wanted = np.where(pool, chance * self.k**2 / (m * (m + 1)), wanted)
-        centre = self._sum(y + left * rate)
-        low = centre - shifts[0] - Z_WITH_BASELINE * np.sqrt(watched + variances[0])
-        high = centre + shifts[1] + Z_WITH_BASELINE * np.sqrt(watched + variances[1])
-        return self._within_reach(y, m, Ranges(low, high, centre, np.sqrt(watched), wanted))
+            variance = np.where(pool, (surprises[0] + 1) / (seen[0] + surprises[0] + 2), variance)
+        centre, in_hand = total(y + to_come), self._in_hand(variance * progress.is_reached)
+        down = shifts[0] + _z(Z_WITH_BASELINE, WIDE_TO_SHIP, in_hand) * np.sqrt(watched + variances[0])
+        up = shifts[1] + self._z_to_block(Z_WITH_BASELINE, in_hand) * np.sqrt(watched + variances[1])
+        spread = _z(Z_SUSPECT, WIDE_TO_SHIP * 0.7, in_hand) * np.sqrt(watched)
+        low, high = self._within_reach(y, centre - down, centre + up)
+        return Projection(y + to_come, flips, variance * k**2 / (m * (m + 1)), low, high, centre, spread)
 
-    def _alone(self, y: Array, m: Array) -> Ranges:
+    def _alone(self, y: Array) -> Projection:
         """With no baseline, all cases share one variance, and are run evenly so that the mean stays unbiased."""
-        count = np.bincount(self.target)
-        mean = (np.bincount(self.target, (y / m)[self.case]) + 1) / (count + 2)
-        repeated = np.bincount(self.target, (m > 1)[self.case])
-        within = np.bincount(self.target, (y * (m - y) / (m * np.maximum(m - 1, 1)))[self.case])
-        variance = (within + 0.5 + (count - repeated) * mean * (1 - mean)) / count
-        centre = self._sum(self.k * y / m)
-        spread = np.sqrt(variance * self._sum((self.k - m) * self.k / m, 2))
-        return self._within_reach(
-            y, m, Ranges(centre - Z_ALONE * spread, centre + Z_ALONE * spread, centre, spread, 1 / m)
-        )
+        targets, k, m = self._targets, self._progress.k, self._progress.ran
+        cases = targets.count(np.ones(len(k)))
+        mean = (targets.count(y / m) + 1) / (cases + 2)
+        within = targets.count(y * (m - y) / (m * np.maximum(m - 1, 1)))
+        variance = (within + 0.5 + targets.count(m == 1) * mean * (1 - mean)) / cases
+        centre, in_hand = targets.sum(k * y / m), self._in_hand(np.ones(len(k)))
+        spread = np.sqrt(variance * targets.sum((k - m) * k / m, 2))
+        down, up = _z(Z_ALONE, WIDE_TO_SHIP, in_hand) * spread, self._z_to_block(Z_ALONE, in_hand) * spread
+        low, high = self._within_reach(y, centre - down, centre + up)
+        return Projection(k * y / m, self._progress.flips, 1 / m, low, high, centre, spread)
 
-    def _within_reach(self, y: Array, m: Array, ranges: Ranges) -> Ranges:
-        least, most = self._sum(y), self._sum(y + self.k - m)
-        return ranges._replace(low=np.clip(ranges.low, least, most), high=np.clip(ranges.high, least, most))
+    def _in_hand(self, variance: Array) -> Array:
+        """The share of the full run's information. With 3 of 10 trials of every case, it is 0.3."""
+        k, m, weight = self._progress.k, self._progress.ran, variance + 1e-9
+        share: Array = self._targets.sum(weight * k, 2) / self._targets.sum(weight * k * k / m, 2)
+        return share
 
-    def _may_have_broken(self, y: Array, m: Array) -> Array:
-        suspects: Array = (self.x / self.kx - y / m >= 0.5) & (m < self.k)
-        for index in np.flatnonzero(suspects):
-            if_all_fail = paired.Pair(int(self.x[index]), int(self.kx[index]), int(y[index]), int(self.k[index]))
-            suspects[index] = paired.fisher(if_all_fail) <= paired.CASES_ALPHA
+    def _z_to_block(self, least: float, in_hand: Array) -> Array:
+        return _z(least, WIDE_TO_BLOCK * self._targets.rivals(), in_hand)
+
+    def _within_reach(self, y: Array, low: Array, high: Array) -> tuple[Array, Array]:
+        least, most = self._targets.sum(y), self._targets.sum(y + self._progress.left)
+        return np.clip(low, least, most), np.clip(high, least, most)
+
+    def _may_have_broken(self) -> Array:
+        """The cases that have fallen by half or beyond chance, and could yet fail the test of a single case."""
+        progress = self._progress
+        x, kx = progress.x - progress.whole_passed, progress.kx - progress.whole
+        y, m = progress.passed - progress.whole_passed, progress.ran - progress.whole
+        suspects: Array = progress.covers & (progress.left > 0) & (m > 0) & (kx > 0)
+        x, kx, m = np.clip(x, 0, kx), np.maximum(kx, 1), np.maximum(m, 1)
+        fall, both = x / kx - y / m, (x + y) / (kx + m)
+        suspects &= (fall >= 0.5) | ((fall - 0.5 / m) > Z_CASE * np.sqrt(both * (1 - both) * (1 / kx + 1 / m)))
+        for n in np.flatnonzero(suspects):
+            if_all_fail = paired.Pair(int(x[n]), int(kx[n]), int(y[n]), int(m[n] + progress.left[n]))
+            suspects[n] = paired.fisher(if_all_fail) <= paired.CASES_ALPHA
         return suspects
-
-    def _reasons(self, short: Array, best: Ranges) -> list[Reason]:
-        reasons: dict[ReasonCode, Reason] = {}
-        for index in np.flatnonzero(short):
-            target, size = self.targets[index], self.size[index]
-            code, limit = ReasonCode.FLOOR, f"its floor of {percent(target.floor or 0)}"
-            if target.floor is None:
-                code, limit = ReasonCode.WORSE_THAN_BASELINE, f"the baseline's {percent(self.before[index] / size)}"
-            at_most = percent(best.high[index] / size)
-            seen = f"The full run is forecast to put {target.name} at {at_most} or less, under {limit}."
-            cases = tuple(self.cases[member].case.id for member in target.members if self.cases[member].failed)
-            reasons.setdefault(
-                code, Reason(code, seen, "`truebar run --resume` finishes the run and makes sure.", cases)
-            )
-        return list(reasons.values())

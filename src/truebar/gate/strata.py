@@ -11,6 +11,8 @@ from truebar.gate.tally import MISSING, CaseTally
 from truebar.stats.paired import Pair
 from truebar.types import Baseline
 
+_PASSED = {"p": True, "f": False}
+
 
 class PairedTrial(NamedTuple):
     """It is `whole` if the model's replies were the baseline's to the end."""
@@ -21,11 +23,17 @@ class PairedTrial(NamedTuple):
     whole: bool
 
 
+def result_before(baseline: Baseline, case: str, number: int) -> tuple[str, bool | None]:
+    """The run that the baseline has the case from, and whether this trial passed there, if it was graded."""
+    run, letters = baseline.results.get(case, ("", ""))
+    return run, _PASSED.get(letters[number - 1 : number])
+
+
 def paired_trials(one: CaseTally, baseline: Baseline) -> Iterator[PairedTrial]:
-    run, letters = baseline.results.get(one.case.id, ("", ""))
     for number, pairing in (one.pairings or {}).items():
-        if pairing.baseline == run and (letter := letters[number - 1 : number]) in ("p", "f"):
-            yield PairedTrial(number, letter == "p", one.marks[number - 1], pairing.whole)
+        run, passed_before = result_before(baseline, one.case.id, number)
+        if pairing.baseline == run and passed_before is not None:
+            yield PairedTrial(number, passed_before, one.marks[number - 1], pairing.whole)
 
 
 def strata_of(
@@ -53,3 +61,13 @@ def changed_by_code(cases: list[CaseTally], baseline: Baseline, against: tuple[i
         if one.pairings
     }
     return {case: change for case, change in changes.items() if change}
+
+
+def failures_to_come(cases: list[CaseTally], baseline: Baseline) -> int:
+    """How many of the missing trials did not pass in the baseline, and so could yet be gains."""
+    return sum(
+        mark == MISSING and not result_before(baseline, one.case.id, number)[1]
+        for one in cases
+        if one.missing and one.case.id in baseline.counts
+        for number, mark in enumerate(one.marks, 1)
+    )

@@ -124,14 +124,20 @@ def against_baseline(tally: Tally, baseline: Baseline) -> tuple[list[Reason], bo
     return [], bool(could_be_certain or drops_if((FAILED, ERRORED), errored))
 
 
-def certain_loss(tally: Tally, baseline: Baseline, against: tuple[int, ...]) -> dict[str, int]:
-    """The cases that lost passes on unchanged replies, if neither other such trials nor the rest make up for them."""
+def certain_loss(tally: Tally, baseline: Baseline, against: tuple[int, ...], spare: int = 0) -> dict[str, int]:
+    """The cases that lost passes on unchanged replies, if neither other such trials nor the rest make up for them.
+
+    Nor may `spare` passes more.
+    """
     changes = changed_by_code(tally.graded, baseline, against)
-    if sum(changes.values()) >= 0:
+    if sum(changes.values()) + spare >= 0:
         return {}
-    strata, pairs = strata_of(tally.graded, baseline, against, in_hand=True), pairs_with(tally, baseline.counts)
+    strata, pairs = (
+        strata_of(tally.graded, baseline, against, in_hand=True),
+        pairs_with(tally, baseline.counts, against),
+    )
     net = fsum(one.change * one.ky for case, pair in pairs.items() for one in strata.get(case, (pair,)))
-    drop = -net / sum(len(one.marks) for one in tally.graded)
+    drop = -(net + spare) / sum(len(one.marks) for one in tally.graded)
     if drop <= 0 or drop < tally.plan.gate.ignore_drop_under - 1e-12:
         return {}
     return dict(sorted(((case, change) for case, change in changes.items() if change < 0), key=lambda one: one[1]))
@@ -144,25 +150,36 @@ class BaselineChange(NamedTuple):
     smallest_drop: float
 
 
-def change_from(tally: Tally, baseline: Baseline) -> BaselineChange | None:
-    if not (pairs := pairs_with(tally, baseline.counts)):
-        return None
-    strata = strata_of(tally.graded, baseline, (FAILED, ERRORED), in_hand=True)
+def in_hand(
+    tally: Tally, baseline: Baseline, against: tuple[int, ...]
+) -> tuple[dict[str, Pair], dict[str, list[Pair]]]:
+    """The pairs and strata of the trials that ran, where only these marks are failures."""
+    pairs = pairs_with(tally, baseline.counts, against)
+    strata = strata_of(tally.graded, baseline, against, in_hand=True)
     for case in strata:
         trials = list(paired_trials(tally.cases[case], baseline))
-        if (
-            len(trials) == pairs[case].ky
-        ):  # so that a trial is held against its own, and an unchanged one shows no change
+        if len(trials) == pairs[case].ky:  # a trial is held against its own, so an unchanged one shows no change
             pairs[case] = pairs[case]._replace(x=sum(trial.passed_before for trial in trials), kx=len(trials))
+    return pairs, strata
+
+
+def change_from(tally: Tally, baseline: Baseline) -> BaselineChange | None:
+    pairs, strata = in_hand(tally, baseline, (FAILED, ERRORED))
+    if not pairs:
+        return None
     listed, own = list(pairs.values()), [strata.get(case) for case in pairs]
     change, smallest = paired.change_interval(listed, own), paired.smallest_drop_caught(listed, own)
     return BaselineChange(paired.rates(listed)[0], change, p_of(pairs, pairs, strata), smallest)
 
 
-def pairs_with(tally: Tally, before: Mapping[str, Count]) -> dict[str, Pair]:
-    """On the trials that ran, with errors as failures."""
+def pairs_with(
+    tally: Tally, before: Mapping[str, Count], against: tuple[int, ...] = (FAILED, ERRORED)
+) -> dict[str, Pair]:
+    """On the trials that ran, where only these marks are failures."""
     ran = (one for one in tally.graded if one.ran and one.case.id in before)
-    return {one.case.id: Pair(*before[one.case.id], one.passed, one.ran) for one in ran}
+    return {
+        one.case.id: Pair(*before[one.case.id], one.ran - sum(map(one.marks.count, against)), one.ran) for one in ran
+    }
 
 
 def overfitting(tally: Tally, pairs: dict[str, Pair]) -> list[str]:

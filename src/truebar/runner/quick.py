@@ -4,100 +4,115 @@ from collections import deque
 
 import numpy as np
 
-from truebar.gate.forecast import Array, Forecaster, why_all_are_needed
-from truebar.gate.tally import Tally
+from truebar.gate.early_block import code_may_have_lost, forecast_reasons, is_blocked_for_certain
+from truebar.gate.forecast import Forecaster, Outlook, why_all_are_needed
+from truebar.gate.progress import Array, Progress
+from truebar.gate.tally import MISSING, Tally
 from truebar.runner.schedule import Job
 from truebar.types import Baseline, Forecast, Plan, Trial
 
-# The forecast is looked at again after this share of the cases has had another trial.
+# Between two looks at the forecast, this share of the cases gets this share more trials, and at least one.
 BATCH_SHARE = 0.1
 
 
 class QuickSchedule:
     """`forecast` is set once nothing more needs to run."""
 
-    def __init__(self, plan: Plan, promoted: Baseline | None) -> None:
-        baseline = promoted.counts if promoted else {}
-        self._tally = tally = Tally(plan)
-        self._forecaster = Forecaster(tally, baseline)
+    def __init__(self, plan: Plan, baseline: Baseline | None) -> None:
+        self.tally = tally = Tally(plan)
+        self._baseline, self._progress = baseline, Progress(tally, baseline)
+        self._forecaster = Forecaster(tally, self._progress)
         self._cases = tally.graded + tally.regressions
         self._position = {one.case.id: index for index, one in enumerate(self._cases)}
         self._graded = len(tally.graded)
         self._planned = np.array([len(one.marks) for one in self._cases])
-        self._started, self._ran, self._passed, self._errored = np.zeros((4, len(self._cases)), int)
+        self._started = np.zeros(len(self._cases), int)
         self._always = self._with_regressions(self._forecaster.always)
         # In the first pass, critical cases lead and then those that were shaky in the baseline.
-        rates = [x / k for x, k in (baseline.get(one.case.id, (1, 1)) for one in self._cases)]
+        counts = baseline.counts if baseline else {}
+        rates = [x / k for x, k in (counts.get(one.case.id, (1, 1)) for one in self._cases)]
         order = sorted(range(len(rates)), key=lambda index: (not self._always[index], rates[index] in (0, 1)))
         self._queue = deque(order)
         self._in_flight = 0
-        self._blocked = self._new_failure = False
-        self._looked_at = -1
+        self._never_ships = self._may_be_blocked = self._has_news = False
         self.forecast: Forecast | None = None
 
-    def _with_regressions(self, by_graded_case: Array) -> Array:
-        return np.concatenate([by_graded_case, np.ones(len(self._tally.regressions), bool)])
+    def _with_regressions(self, by_graded_case: Array, value: bool = True) -> Array:
+        return np.concatenate([by_graded_case, np.full(len(self.tally.regressions), value)])
 
     def next(self) -> Job | None:
-        if not self._queue and self._looked_at != self._ran.sum() + self._started.sum():
-            self._looked_at = self._ran.sum() + self._started.sum()
+        if not self._queue and self._has_news:
+            self._has_news, self.forecast = False, None
             self._queue.extend(self._plan())
         if not self._queue:
             return None
         index = self._queue.popleft()
-        self._started[index] += 1
+        self._started[index] = number = int(self._started[index]) + 1
         self._in_flight += 1
-        return Job(self._cases[index].case, int(self._started[index]))
+        self._has_news = True
+        return Job(self._cases[index].case, number)
 
     def record(self, trial: Trial) -> None:
-        if trial.grade.is_repeat:
-            self._tally.add(trial.case, trial.number, trial.grade)
-            self._blocked = self._blocked or bool(trial.grade.never)
-            return
-        index, status = self._position[trial.case], trial.grade.status
-        self._tally.add(trial.case, trial.number, trial.grade)
-        self._in_flight -= 1
-        self._ran[index] += 1
-        if status == "passed":
-            self._passed[index] += 1
-        elif status == "errored":
-            self._errored[index] += 1
-        else:
-            self._new_failure = True
-        if trial.grade.never or (status == "failed" and index >= self._graded):
-            self._blocked = True
+        index, grade = self._position[trial.case], trial.grade
+        self.tally.add(trial.case, trial.number, grade)
+        self._has_news = True
+        self._may_be_blocked = self._may_be_blocked or grade.status == "failed"
+        if not grade.is_repeat:
+            self._in_flight -= 1
+            if index < self._graded:
+                self._progress.add(index, trial.number, grade)
+        if grade.never or (index >= self._graded and self._cases[index].relapsed):
+            self._never_ships = True
             self._queue.clear()
 
     def _plan(self) -> list[int]:
         """The cases to give one more trial each."""
-        if self._new_failure and not self._blocked:
-            self._new_failure, self._blocked = False, self._forecaster.is_blocked_for_certain()
-        graded, startable = slice(self._graded), self._started < self._planned
-        if self._blocked:
+        if self._never_ships:
             return self._end(Forecast())
-        if (self._ran == self._planned).all():
-            why = why_all_are_needed(self._tally) or "the verdict was too close to forecast"
-            return self._end(Forecast(unsaved=why))
-        if not self._ran[graded].all():  # the first pass is still out, so fill idle workers with what a SHIP needs
-            return self._least_run(self._always & startable)
-        outlook = self._forecaster.outlook(self._passed[graded], self._errored[graded], self._ran[graded])
+        # This is asked again after every result, since a repeat can show that a loss was only chance.
+        self._may_be_blocked = self._may_be_blocked and is_blocked_for_certain(self.tally, self._baseline)
+        if self._may_be_blocked:
+            return self._end(Forecast())
+        if not self.tally.marks[MISSING]:
+            return self._end(
+                Forecast(unsaved=why_all_are_needed(self.tally) or "the verdict was too close to forecast")
+            )
+        progress, startable = self._progress, self._started < self._planned
+        if (unreached := ~progress.is_reached & (progress.left > 0)).any():
+            # These are free until a request differs. Few go at once, since the next may be the one that does.
+            free = unreached & (self._started[: self._graded] < 2 * progress.ran)
+            if progress.ran.all() and (needed := self._least_run(self._with_regressions(free, False) & startable)):
+                return needed
+            return self._least_run(self._always & startable)  # so that no worker is idle
+        outlook = self._forecaster.outlook()
+        if reasons := forecast_reasons(self.tally, self._baseline, outlook.short):
+            return self._end(Forecast(reasons, outlook.low, outlook.high))
+        if code_may_have_lost(self.tally, self._baseline):
+            return self._least_run(startable)
         must = self._with_regressions(outlook.must)
-        if outlook.blocked or (outlook.clear and (self._ran == self._planned)[must].all()):
-            return self._end(Forecast(outlook.reasons, outlook.low, outlook.high))
+        if outlook.clear and not (must & startable).any():
+            return self._end(Forecast((), outlook.low, outlook.high))
         # What a SHIP needs anyway comes first, unless a BLOCK looks likelier and would make it a waste.
-        if not outlook.leaning_to_block and (needed := self._least_run(must & startable)):
+        if (outlook.clear or not outlook.leaning_to_block) and (needed := self._least_run(must & startable)):
             return needed
-        if outlook.clear:
-            return self._least_run(must & startable)
+        return self._most_telling(outlook) or self._least_run(must & startable if self._in_flight else startable)
+
+    def _most_telling(self, outlook: Outlook) -> list[int]:
         # A trial under way counts as done, so that one case is not picked again and again.
-        worth = outlook.worth * (self._ran[graded] / self._started[graded]) ** 2 * startable[graded]
+        started = self._started[: self._graded]
+        worth = outlook.worth * (self._progress.ran / started) ** 2 * (started < self._progress.k)
         best = np.argsort(-worth, kind="stable")[: max(round(BATCH_SHARE * self._graded), 4)]
-        return best[worth[best] > 0].tolist() or self._least_run(startable if not self._in_flight else must & startable)
+        return self._more_of(best[worth[best] > 0])
 
     def _least_run(self, among: Array) -> list[int]:
         if not among.any():
             return []
-        return np.flatnonzero(among & (self._started == self._started[among].min())).tolist()
+        return self._more_of(np.flatnonzero(among & (self._started <= self._started[among].min() * (1 + BATCH_SHARE))))
+
+    def _more_of(self, cases: Array) -> list[int]:
+        started = self._started[cases]
+        more = np.clip((BATCH_SHARE * started).astype(int), 1, self._planned[cases] - started)
+        return np.repeat(cases, more).tolist()
 
     def _end(self, forecast: Forecast) -> list[int]:
         # Trials still out may change the picture, and will be planned on when they are in.

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import accumulate, zip_longest
-from math import exp, fsum, lgamma, sqrt
+from itertools import zip_longest
+from math import fsum, lgamma, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -38,22 +38,25 @@ class Pair(NamedTuple):
         return self.y / self.ky - self.x / self.kx
 
 
-def _log_choose(n: int, k: int) -> float:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+@lru_cache(maxsize=256)
+def _log_choose(n: int) -> NDArray[np.float64]:
+    """For each number chosen, from 0 to n."""
+    log_factorials = np.array([lgamma(k + 1) for k in range(n + 1)])
+    return log_factorials[n] - log_factorials - log_factorials[::-1]
 
 
 @lru_cache(maxsize=4096)
-def _split(total: int, kx: int, ky: int) -> tuple[int, list[float], list[float]]:
+def _split(total: int, kx: int, ky: int) -> tuple[int, NDArray[np.float64], NDArray[np.float64]]:
     """If nothing changed, how many of a case's passes fall to the second run: the fewest, then pmf and cdf."""
-    fewest, most = max(total - kx, 0), min(total, ky)
-    ways = _log_choose(kx + ky, total)
-    pmf = [exp(_log_choose(ky, y) + _log_choose(kx, total - y) - ways) for y in range(fewest, most + 1)]
-    return fewest, pmf, list(accumulate(pmf))
+    y = np.arange(max(total - kx, 0), min(total, ky) + 1)
+    ways = lgamma(kx + ky + 1) - lgamma(total + 1) - lgamma(kx + ky - total + 1)
+    pmf = np.exp(_log_choose(ky)[y] + _log_choose(kx)[total - y] - ways)
+    return int(y[0]), pmf, np.cumsum(pmf)
 
 
 def fisher(pair: Pair) -> float:
     fewest, _, cdf = _split(pair.x + pair.y, pair.kx, pair.ky)
-    return min(cdf[pair.y - fewest], 1.0)
+    return min(float(cdf[pair.y - fewest]), 1.0)
 
 
 Law = tuple[int, NDArray[np.float64]]
@@ -63,12 +66,15 @@ _Kinds = tuple[tuple[tuple[int, int, int], int], ...]
 Strata = Sequence[Sequence[Pair] | None]
 
 
-def _add(one: Law, other: Law) -> Law:
-    pmf = np.convolve(one[1], other[1])
+def _trimmed(fewest: int, pmf: NDArray[np.float64]) -> Law:
     if len(pmf) < 200:
-        return one[0] + other[0], pmf
+        return fewest, pmf
     kept = np.flatnonzero(pmf > _NEGLIGIBLE)
-    return one[0] + other[0] + int(kept[0]), pmf[kept[0] : kept[-1] + 1]
+    return fewest + int(kept[0]), pmf[kept[0] : kept[-1] + 1]
+
+
+def _add(one: Law, other: Law) -> Law:
+    return _trimmed(one[0] + other[0], np.convolve(one[1], other[1]))
 
 
 def _kinds(pairs: Iterable[Pair]) -> tuple[_Kinds, int]:
@@ -79,16 +85,17 @@ def _kinds(pairs: Iterable[Pair]) -> tuple[_Kinds, int]:
 
 
 def _law(kinds: _Kinds) -> Law:
-    whole: Law = 0, np.ones(1)
+    if len(kinds) > 1:  # by halves, since a sum is far narrower than its parts laid end to end
+        return _add(_law(kinds[: len(kinds) // 2]), _law(kinds[len(kinds) // 2 :]))
+    whole: Law | None = None
     for kind, cases in kinds:
-        fewest, pmf, _ = _split(*kind)
-        law: Law = fewest, np.array(pmf)
+        law = _trimmed(*_split(*kind)[:2])
         while cases:  # by squaring, so that thousands of like cases take a dozen steps
             if cases & 1:
-                whole = _add(whole, law)
+                whole = _add(whole, law) if whole else law
             if cases := cases >> 1:
                 law = _add(law, law)
-    return whole
+    return whole or (0, np.ones(1))
 
 
 def p_worse(pairs: Iterable[Pair]) -> float:
@@ -107,9 +114,9 @@ def expected_by_chance(cases: Iterable[Sequence[Pair]], p: float) -> float:
     expected = 0.0
     for kinds, alike in Counter(_kinds(strata)[0] for strata in cases).items():
         is_plain = len(kinds) == 1 and kinds[0][1] == 1
-        cdf = _split(*kinds[0][0])[2] if is_plain else np.cumsum(_law(kinds)[1]).tolist()
+        cdf = _split(*kinds[0][0])[2] if is_plain else np.cumsum(_law(kinds)[1])
         if reachable := bisect_right(cdf, p * _SLACK):
-            expected += alike * cdf[reachable - 1]
+            expected += alike * float(cdf[reachable - 1])
     return expected
 
 
