@@ -204,9 +204,9 @@ def main():
     parser.add_argument("--rates", nargs="*", default=[])
     parser.add_argument("--conversations")
     parser.add_argument("--releases", type=int, default=1000, help="for each row")
-    parser.add_argument("--replayed-releases", type=int, default=400, help="for each row of `replay`")
+    parser.add_argument("--replayed-releases", type=int, default=300, help="for each row of `replay`")
     parser.add_argument(
-        "--most-trials", type=float, default=4e6, help="for each row of `sizes`, but 20 releases or more"
+        "--most-trials", type=float, default=3e6, help="for each row of `sizes`, but 20 releases or more"
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -227,11 +227,11 @@ def main():
         releases = int(np.clip(options.most_trials / (cases * trials), 20, options.releases))
         rows = {
             f"{'all flaky' if is_flaky else 'typical'}, {'worse' if is_worse else 'unchanged'}": sized(
-                cases, trials, is_flaky, is_worse, releases, seed
+                cases, trials, is_flaky, is_worse, releases // 2 if is_worse else releases, seed
             )
             for is_worse, is_flaky in product((False, True), repeat=2)
         }
-        show(f"{cases} cases, {trials} trials, {releases} releases", rows)
+        show(f"{cases} cases, {trials} trials, {releases} or {releases // 2} runs", rows)
 
 
 if __name__ == "__main__":

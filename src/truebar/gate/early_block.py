@@ -1,7 +1,7 @@
 """What lets a run that is not finished end in a BLOCK."""
 
 from truebar.gate.decision import floors
-from truebar.gate.strata import changed_by_code, failures_to_come, strata_of
+from truebar.gate.strata import changed_by_code, gains_to_come, strata_of
 from truebar.gate.tally import ERRORED, FAILED, Tally
 from truebar.gate.targets import Target
 from truebar.gate.worse import case_drops, certain_loss, drops, in_hand, supposing
@@ -31,7 +31,7 @@ def _has_a_broken_case(tally: Tally, baseline: Baseline) -> bool:
 def _has_lost_for_good(tally: Tally, baseline: Baseline) -> bool:
     if not tally.replay.is_steady:
         return False
-    return bool(certain_loss(tally, baseline, (FAILED,), spare=failures_to_come(tally.graded, baseline)))
+    return bool(certain_loss(tally, baseline, (FAILED,), spare=gains_to_come(tally.graded, baseline)))
 
 
 def code_may_have_lost(tally: Tally, baseline: Baseline | None) -> bool:

@@ -19,7 +19,8 @@ Z_SUSPECT = 1.25
 Z_CASE = 2.5
 # A range is wider while the share of the information in hand is small beside these: see `_z`.
 WIDE_TO_BLOCK = 2.0
-WIDE_TO_SHIP = 0.3
+WIDE_TO_SUSPECT = 0.2
+WIDE_TO_SHIP_PER_TRIAL = 0.03  # up to WIDE_TO_BLOCK
 # A case that went one way this often in the baseline is steady.
 STEADY = 0.95
 
@@ -80,6 +81,7 @@ class Forecaster:
     def __init__(self, tally: Tally, progress: Progress) -> None:
         self._progress, self._targets = progress, Targets(tally, progress)
         self._has_baseline = bool(progress.covers.any())
+        self._wide_to_ship = min(WIDE_TO_SHIP_PER_TRIAL * float(np.median(progress.k)), WIDE_TO_BLOCK)
         cases = [one.case for one in tally.graded]
         self.always = np.array(
             [c.critical or c.min_pass_rate is not None or c.id in tally.plan.clearing for c in cases]
@@ -138,9 +140,9 @@ class Forecaster:
             variances.append(shifts[-1] * (1 + unseen / np.maximum(seen, 1)))
             variance = np.where(pool, (surprises[0] + 1) / (seen[0] + surprises[0] + 2), variance)
         centre, in_hand = total(y + to_come), self._in_hand(variance * progress.is_reached)
-        down = shifts[0] + _z(Z_WITH_BASELINE, WIDE_TO_SHIP, in_hand) * np.sqrt(watched + variances[0])
+        down = shifts[0] + _z(Z_WITH_BASELINE, self._wide_to_ship, in_hand) * np.sqrt(watched + variances[0])
         up = shifts[1] + self._z_to_block(Z_WITH_BASELINE, in_hand) * np.sqrt(watched + variances[1])
-        spread = _z(Z_SUSPECT, WIDE_TO_SHIP * 0.7, in_hand) * np.sqrt(watched)
+        spread = _z(Z_SUSPECT, WIDE_TO_SUSPECT, in_hand) * np.sqrt(watched)
         low, high = self._within_reach(y, centre - down, centre + up)
         return Projection(y + to_come, flips, variance * k**2 / (m * (m + 1)), low, high, centre, spread)
 
@@ -153,7 +155,7 @@ class Forecaster:
         variance = (within + 0.5 + targets.count(m == 1) * mean * (1 - mean)) / cases
         centre, in_hand = targets.sum(k * y / m), self._in_hand(np.ones(len(k)))
         spread = np.sqrt(variance * targets.sum((k - m) * k / m, 2))
-        down, up = _z(Z_ALONE, WIDE_TO_SHIP, in_hand) * spread, self._z_to_block(Z_ALONE, in_hand) * spread
+        down, up = _z(Z_ALONE, self._wide_to_ship, in_hand) * spread, self._z_to_block(Z_ALONE, in_hand) * spread
         low, high = self._within_reach(y, centre - down, centre + up)
         return Projection(k * y / m, self._progress.flips, 1 / m, low, high, centre, spread)
 

@@ -63,11 +63,7 @@ def changed_by_code(cases: list[CaseTally], baseline: Baseline, against: tuple[i
     return {case: change for case, change in changes.items() if change}
 
 
-def failures_to_come(cases: list[CaseTally], baseline: Baseline) -> int:
-    """How many of the missing trials did not pass in the baseline, and so could yet be gains."""
-    return sum(
-        mark == MISSING and not result_before(baseline, one.case.id, number)[1]
-        for one in cases
-        if one.missing and one.case.id in baseline.counts
-        for number, mark in enumerate(one.marks, 1)
-    )
+def gains_to_come(cases: list[CaseTally], baseline: Baseline) -> int:
+    """The most passes that the missing trials could gain on the baseline."""
+    counted = ((one, *baseline.counts[one.case.id]) for one in cases if one.case.id in baseline.counts)
+    return sum(min(one.missing, max(len(one.marks), trials) - passes) for one, passes, trials in counted)

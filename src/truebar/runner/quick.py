@@ -13,6 +13,8 @@ from truebar.types import Baseline, Forecast, Plan, Trial
 
 # Between two looks at the forecast, this share of the cases gets this share more trials, and at least one.
 BATCH_SHARE = 0.1
+# For this many trials, a suspect case runs ahead of the rest. Any longer, and each would stop on a lucky streak.
+LEAD = 10
 
 
 class QuickSchedule:
@@ -42,7 +44,7 @@ class QuickSchedule:
 
     def next(self) -> Job | None:
         if not self._queue and self._has_news:
-            self._has_news, self.forecast = False, None
+            self._has_news = False
             self._queue.extend(self._plan())
         if not self._queue:
             return None
@@ -55,7 +57,7 @@ class QuickSchedule:
     def record(self, trial: Trial) -> None:
         index, grade = self._position[trial.case], trial.grade
         self.tally.add(trial.case, trial.number, grade)
-        self._has_news = True
+        self._has_news, self.forecast = True, None
         self._may_be_blocked = self._may_be_blocked or grade.status == "failed"
         if not grade.is_repeat:
             self._in_flight -= 1
@@ -88,12 +90,16 @@ class QuickSchedule:
         if reasons := forecast_reasons(self.tally, self._baseline, outlook.short):
             return self._end(Forecast(reasons, outlook.low, outlook.high))
         if code_may_have_lost(self.tally, self._baseline):
-            return self._least_run(startable)
+            could_gain = self._with_regressions(progress.covers & (progress.x < np.maximum(progress.k, progress.kx)))
+            return self._least_run(could_gain & startable) or self._least_run(startable)
         must = self._with_regressions(outlook.must)
         if outlook.clear and not (must & startable).any():
             return self._end(Forecast((), outlook.low, outlook.high))
+        if outlook.clear:
+            return self._least_run(must & startable)
         # What a SHIP needs anyway comes first, unless a BLOCK looks likelier and would make it a waste.
-        if (outlook.clear or not outlook.leaning_to_block) and (needed := self._least_run(must & startable)):
+        first = self._always | (must & (self._started < LEAD))
+        if not outlook.leaning_to_block and (needed := self._least_run(first & startable)):
             return needed
         return self._most_telling(outlook) or self._least_run(must & startable if self._in_flight else startable)
 

@@ -116,6 +116,7 @@ class ReplayingSchedule:
         else:
             self._out.pop(slot, None)
         self._schedule.record(trial)
+        self.forecast = self._schedule.forecast
 
     def _has_changed(self, trial: Trial) -> bool:
         before = self._results.get(trial.case, "")[trial.number - 1 : trial.number]
