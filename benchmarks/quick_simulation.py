@@ -111,7 +111,7 @@ def random_agent(rng, pool):
 
 
 def sized_release(rng, cases, trials, is_flaky, is_worse):
-    """The floor is five standard errors under the true rate. A drop is one that a full run catches four times in five."""
+    """The floor is five standard errors under the true rate. The drop is what a full run catches 4 times in 5."""
     rates = rng.uniform(0.2, 0.9, cases) if is_flaky else true_rates(rng, None, cases)
     passes, error = rng.binomial(trials, rates), np.sqrt((rates * (1 - rates)).sum() / trials) / cases
     drop = is_worse * paired.smallest_drop_caught([paired.Pair(x, trials, x, trials) for x in passes.tolist()])

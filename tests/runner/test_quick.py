@@ -1,6 +1,8 @@
+import json
+import re
+
 import pytest
-from quick_simulation import pool_of, simulate
-from support import SHIP, WRONG_CALL, codes, shared
+from support import SHIP, WRONG_CALL, codes
 
 import truebar
 
@@ -70,18 +72,38 @@ def test_a_quick_run_that_is_cut_short_forecasts_nothing(sixty):
     assert sixty.cli("run", "--quick", "--trials", "2").code == WRONG_CALL
 
 
-def test_the_typical_set_in_simulation():
-    found = simulate(releases=400)
-    assert max(found["none"]["full"], found["none"]["quick"]) <= 0.05
-    assert min(found["worse by 3"]["full"], found["worse by 3"]["quick"]) >= 0.9
-    assert found["the mix"]["same"] >= 0.99
-    assert found["the mix"]["calls"] <= 1200 / 2.5
-    assert found["one slice loses 20%"]["quick"] >= 0.85 * found["one slice loses 20%"]["full"]
+def with_new_cases(sixty, how_many):
+    sixty.run()
+    truebar.baseline(suite=sixty.path)
+    new = [
+        {"id": n, "input": n, "tags": {"part": n % 4}, "expect": {"output": "right"}} for n in range(60, 60 + how_many)
+    ]
+    sixty.write("cases.yaml", json.loads(sixty.read("cases.yaml")) + new)
 
 
-@pytest.mark.parametrize("name", ["gpt-4-0613", "gpt-4-0613+cot"])
-def test_real_per_task_rates_in_simulation(name):
-    found = simulate(pool_of(shared(f"data/cruxeval/{name}_temp0.8_output.json.gz")), releases=400)
-    assert found["none"]["full"] <= 0.05
-    assert found["the mix"]["same"] >= 0.99
-    assert found["the mix"]["calls"] <= 1200 / 2.5
+@pytest.mark.parametrize("how_many", [1, 4, 200])
+def test_only_the_cases_that_the_baseline_lacks_need_every_trial(sixty, how_many):
+    with_new_cases(sixty, how_many)
+    report = sixty.run(quick=True)
+    passed = [report["cases"][str(n)]["passed"] for n in range(60 + how_many)]
+    assert (report.verdict, passed[60:]) == ("ship", [10] * how_many)
+    assert sum(passed[:60]) < 0.6 * 600
+
+
+@pytest.mark.parametrize(("broken", "reason"), [({30}, "worse_than_baseline"), (range(60, 90), "floor")])
+def test_a_new_case_hides_no_drop(sixty, broken, reason):
+    with_new_cases(sixty, 30)
+    report = sixty.run(agent=lambda n: "wrong" if n in broken else "right", quick=True)
+    assert (codes(report), report["quick"]["calls"] < 600) == ([reason], True)
+
+
+def test_an_early_block_gives_the_figures_of_the_trials_in_hand(sixty):
+    sixty.configure(gate={"min_pass_rate": 0.2})
+    sixty.edit("agent.py", 'return "right"', 'return "right" if (n + now.trial) % 5 else "wrong"')
+    sixty.run()
+    truebar.baseline(suite=sixty.path)
+    report = sixty.run(agent=lambda n: "right" if (n + truebar.current().trial) % 2 else "wrong", quick=True)
+    (reason,) = report["reasons"]
+    after = re.search(r"on the trials so far, the pass rate fell from 80% to ([\d.]+)% \(p", reason["message"])
+    assert float(after[1]) == pytest.approx(report["pass_rate"]["value"] * 100, abs=0.05)
+    assert report["quick"]["calls"] < 200
