@@ -206,7 +206,7 @@ def main():
     parser.add_argument("--releases", type=int, default=1000, help="for each row")
     parser.add_argument("--replayed-releases", type=int, default=300, help="for each row of `replay`")
     parser.add_argument(
-        "--most-trials", type=float, default=3e6, help="for each row of `sizes`, but 20 releases or more"
+        "--most-trials", type=float, default=1e6, help="for each row of `sizes`, but 10 releases or more"
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -224,7 +224,7 @@ def main():
     if "fresh" in options.tables:
         show("typical, no baseline", fresh(None, options.releases, seed, with_baseline=False))
     for cases, trials in SIZES if "sizes" in options.tables else ():
-        releases = int(np.clip(options.most_trials / (cases * trials), 20, options.releases))
+        releases = int(np.clip(options.most_trials / (cases * trials), 10, options.releases))
         rows = {
             f"{'all flaky' if is_flaky else 'typical'}, {'worse' if is_worse else 'unchanged'}": sized(
                 cases, trials, is_flaky, is_worse, releases // 2 if is_worse else releases, seed

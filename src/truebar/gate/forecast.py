@@ -18,9 +18,10 @@ Z_ALONE = 2.5
 Z_SUSPECT = 1.25
 Z_CASE = 2.5
 # A range is wider while the share of the information in hand is small beside these: see `_z`.
+# More trials mean more looks, so the first two are for 10 trials, and grow with the number.
 WIDE_TO_BLOCK = 2.0
+WIDE_TO_SHIP, WIDEST_TO_SHIP = 0.3, 2.0
 WIDE_TO_SUSPECT = 0.2
-WIDE_TO_SHIP_PER_TRIAL = 0.03  # up to WIDE_TO_BLOCK
 # A case that went one way this often in the baseline is steady.
 STEADY = 0.95
 
@@ -81,7 +82,8 @@ class Forecaster:
     def __init__(self, tally: Tally, progress: Progress) -> None:
         self._progress, self._targets = progress, Targets(tally, progress)
         self._has_baseline = bool(progress.covers.any())
-        self._wide_to_ship = min(WIDE_TO_SHIP_PER_TRIAL * float(np.median(progress.k)), WIDE_TO_BLOCK)
+        tens = float(np.median(progress.k)) / 10
+        self._wide_to_block, self._wide_to_ship = WIDE_TO_BLOCK * max(tens, 1), min(WIDE_TO_SHIP * tens, WIDEST_TO_SHIP)
         cases = [one.case for one in tally.graded]
         self.always = np.array(
             [c.critical or c.min_pass_rate is not None or c.id in tally.plan.clearing for c in cases]
@@ -166,7 +168,7 @@ class Forecaster:
         return share
 
     def _z_to_block(self, least: float, in_hand: Array) -> Array:
-        return _z(least, WIDE_TO_BLOCK * self._targets.rivals(), in_hand)
+        return _z(least, self._wide_to_block * self._targets.rivals(), in_hand)
 
     def _within_reach(self, y: Array, low: Array, high: Array) -> tuple[Array, Array]:
         least, most = self._targets.sum(y), self._targets.sum(y + self._progress.left)
