@@ -118,7 +118,8 @@ class QuickSchedule:
     def _more_of(self, cases: Array) -> list[int]:
         started = self._started[cases]
         more = np.clip((BATCH_SHARE * started).astype(int), 1, self._planned[cases] - started)
-        return np.repeat(cases, more).tolist()
+        trials: list[int] = np.repeat(cases, more).tolist()
+        return trials
 
     def _end(self, forecast: Forecast) -> list[int]:
         # Trials still out may change the picture, and will be planned on when they are in.

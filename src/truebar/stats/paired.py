@@ -42,7 +42,7 @@ class Pair(NamedTuple):
 def _log_choose(n: int) -> NDArray[np.float64]:
     """For each number chosen, from 0 to n."""
     log_factorials = np.array([lgamma(k + 1) for k in range(n + 1)])
-    return log_factorials[n] - log_factorials - log_factorials[::-1]
+    return lgamma(n + 1) - log_factorials - log_factorials[::-1]
 
 
 @lru_cache(maxsize=4096)
