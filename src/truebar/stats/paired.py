@@ -41,8 +41,7 @@ class Pair(NamedTuple):
 @lru_cache(maxsize=256)
 def _log_choose(n: int) -> NDArray[np.float64]:
     """For each number chosen, from 0 to n."""
-    log_factorials = np.array([lgamma(k + 1) for k in range(n + 1)])
-    return lgamma(n + 1) - log_factorials - log_factorials[::-1]
+    return np.array([lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for k in range(n + 1)])
 
 
 @lru_cache(maxsize=4096)
