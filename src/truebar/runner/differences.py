@@ -1,4 +1,5 @@
-"""The change as the model saw it: how a trial's first request that could not be replayed differs from the baseline's."""
+"""The change as the model saw it: how a trial's first request that could not be replayed differs from the baseline's.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
