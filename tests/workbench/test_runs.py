@@ -120,3 +120,22 @@ def test_two_or_more_runs_are_compared(page, suite):
         assert (serious_violations(page), fits_a_phone(page)) == ([], True)
         page.locator("#moved").get_by_role("link", name="0 of 1").click()
         expect(page.locator("#trial-title")).to_have_text("c11 · Trial 1: failed")
+
+
+def test_a_run_that_was_resumed_meanwhile_is_shown_as_it_is_now(page, suite):
+    agent = """
+        import os
+        def agent(n):
+            if n and not os.path.exists('../go'): raise ConnectionError('down')
+            return n
+    """
+    suite.make([{"input": n, "expect": {"output": 0}} for n in range(2)], agent, retries=0)
+    run = suite.run().run.id
+    with workbench(suite) as (root, _):
+        page.goto(f"{root}runs/{run}")
+        expect(page.locator(".stamp")).to_have_text("HOLD")
+        (suite.path.parent / "go").touch()
+        assert suite.cli("run", "--resume").code == 1
+        page.reload()
+        expect(page.locator(".stamp")).to_have_text("BLOCK")
+        expect(page.locator("#grid .failed")).to_have_count(1)

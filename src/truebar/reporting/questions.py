@@ -44,11 +44,9 @@ def five_questions(evidence: ReleaseEvidence) -> list[Question]:
 def _target(evaluation: Evaluation) -> Question:
     tally, trials = evaluation.tally, evaluation.summary.trials
     bans: dict[str, list[Case]] = {}
-    for case in evaluation.plan.cases:
-        if case.critical:
-            bans.setdefault("something held out" if case.holdout else clip(plain_words.banned(case), 150), []).append(
-                case
-            )
+    for case in (case for case in evaluation.plan.cases if case.critical):
+        ban = "something held out" if case.holdout else clip(plain_words.banned(case), 150)
+        bans.setdefault(ban, []).append(case)
     other = trials.failed - sum(min(one.never_ship, one.failed) for one in tally.graded)
     floor = evaluation.plan.gate.min_pass_rate
     tolerable = f"other failures, in up to {percent(1 - floor)} of trials" if floor < 1 else "no failure at all"

@@ -130,6 +130,12 @@ class RunStore(Attempts):
     def plan(self, run: Run) -> Plan:
         return self._kept(run, "plan", Plan)
 
+    def stamp(self, run: Run) -> tuple[object, ...]:
+        """The same only while the run's plan and attempts are, since an attempt is never rewritten."""
+        plan = self._db.execute("SELECT plan FROM runs WHERE id = ?", (run.id,)).fetchone()
+        attempts = self._db.execute("SELECT count(*) FROM attempts").fetchone()
+        return run.id, plan, attempts, self._last(), run.outcome and run.outcome.attempts
+
     def run_context(self, run: Run) -> RunContext:
         return self._kept(run, "standing", RunContext)
 

@@ -18,6 +18,7 @@ from truebar.errors import TruebarError
 from truebar.reporting.html import render
 from truebar.workbench.sittings import Sittings
 from truebar.workflows.excuses import may_run_code
+from truebar.workflows.stored_runs import kept_tallies
 
 TEMPLATES = Path(__file__).with_name("templates")
 _SECTIONS = {"Runs": "runs", "The set": "set", "Reviews": "reviews", "Labelling": "label", "The judge": "judge"}
@@ -40,6 +41,11 @@ class Workbench:
     sittings: Sittings = field(default_factory=Sittings)
     finished: threading.Event = field(default_factory=threading.Event)
     kept: dict[str, Any] = field(default_factory=dict)
+
+    def enter(self) -> None:
+        """Before any reading, in each thread or task."""
+        may_run_code.set(False)
+        kept_tallies.set(self.kept.setdefault("tallies", {}))
 
     def command(self, name: str, *arguments: str, **options: str | bool) -> dict[str, Any]:
         """The JSON of a command, run in a process of its own, as the suite's code must be. Raises if it refuses."""
@@ -128,7 +134,7 @@ class ScreenHandler(RequestHandler):
         await self._answer(self.save, parts)
 
     async def _answer(self, work: Callable[..., Any], parts: tuple[str, ...]) -> None:
-        may_run_code.set(False)
+        self.workbench.enter()
         try:
             answer = await asyncio.to_thread(work, *parts)
         except (TruebarError, OSError) as error:

@@ -1,9 +1,11 @@
 """The list of runs, and reading one."""
 
+from contextlib import suppress
 from typing import Any
 
 from tornado.web import HTTPError
 
+from truebar.errors import TruebarError
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.tally import MISSING
 from truebar.reporting import charts, drift
@@ -13,7 +15,7 @@ from truebar.reporting.run_page import READER, run_values
 from truebar.reporting.steps import readable
 from truebar.store.record import SIGN_OFFS
 from truebar.types import Case, Run, SignOff
-from truebar.workbench.base import ScreenHandler, SeeOther
+from truebar.workbench.base import ScreenHandler, SeeOther, Workbench
 from truebar.workflows.drift import latest_drift
 from truebar.workflows.evidence import baseline_trials
 from truebar.workflows.ledger import Ledger, open_ledger
@@ -21,6 +23,14 @@ from truebar.workflows.pages import evidence_today
 from truebar.workflows.stored_runs import evaluation_today, stored_tally
 
 _RUNS_A_PAGE = 50
+
+
+def read_ahead(workbench: Workbench) -> None:
+    """The latest run and its baseline are what most people open first."""
+    workbench.enter()
+    with suppress(TruebarError, OSError), open_ledger(workbench.suite) as ledger:
+        for run in ledger.runs()[-1:]:
+            evidence_today(ledger, evaluation_today(ledger, ledger.find(run.id), workbench.suite))
 
 
 class Home(ScreenHandler):

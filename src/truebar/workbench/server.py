@@ -24,8 +24,10 @@ ROUTES: dict[str, type[ScreenHandler]] = {
     **cases.ROUTES,
     **incidents.ROUTES,
     **reviews.ROUTES,
+    **labelling.ROUTES,
+    **splits.ROUTES,
+    **judge.ROUTES,
 }
-ROUTES |= {**labelling.ROUTES, **splits.ROUTES, **judge.ROUTES}
 
 
 def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None:
@@ -56,7 +58,8 @@ def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None
     # In a thread, so that a notebook's own loop is not in the way.
     (listening := threading.Thread(target=asyncio.run, args=[listen()], daemon=True)).start()
     announce(f"The workbench is at {url}\nCtrl-C stops it.")
-    threading.Thread(target=cases.read_ahead, args=[workbench], daemon=True).start()
+    for read_ahead in (runs.read_ahead, cases.read_ahead):
+        threading.Thread(target=read_ahead, args=[workbench], daemon=True).start()
     if browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     with suppress(KeyboardInterrupt):

@@ -1,5 +1,8 @@
 """Reading runs back from the store."""
 
+import threading
+from contextvars import ContextVar
+
 from truebar.gate.decision import with_standing_failures
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.flips import flips_between
@@ -14,6 +17,10 @@ from truebar.workflows.ledger import Ledger
 from truebar.workflows.past import past_of
 from truebar.workflows.session import Session
 
+# The workbench opens the same few runs again and again, so it keeps their tallies, by the store's stamp.
+kept_tallies: ContextVar[dict[object, Tally] | None] = ContextVar("truebar_kept_tallies", default=None)
+_counting, _MOST_KEPT = threading.Lock(), 4
+
 
 def without_regraded(runs: list[Run]) -> list[Run]:
     """Leaves out each run whose trials another of these has graded again."""
@@ -22,7 +29,19 @@ def without_regraded(runs: list[Run]) -> list[Run]:
 
 
 def stored_tally(store: RunStore, run: Run, plan: Plan | None = None) -> Tally:
-    tally = Tally(plan or store.plan(run))
+    if plan or (kept := kept_tallies.get()) is None:
+        return _count(store, run, plan or store.plan(run))
+    with _counting:
+        stamp = store.stamp(run)
+        tally = kept.pop(stamp) if stamp in kept else _count(store, run, store.plan(run))
+        kept[stamp] = tally  # last, as the most recently used
+        if len(kept) > _MOST_KEPT:
+            del kept[next(iter(kept))]
+    return tally
+
+
+def _count(store: RunStore, run: Run, plan: Plan) -> Tally:
+    tally = Tally(plan)
     try:
         for case, number, grade in store.grades(run):
             tally.add(case, number, grade)
