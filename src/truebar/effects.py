@@ -44,6 +44,8 @@ _FAILURE_TEXT = re.compile(
 )
 _READS = {"get", "list", "search", "find", "look", "lookup", "read", "fetch", "query", "view", "retrieve", "show"}
 _READS |= {"describe", "check", "is", "has", "can", "verify", "validate"}
+_PARTICIPLES = {"send": "sent", "pay": "paid", "buy": "bought", "sell": "sold", "write": "written", "make": "made"}
+_LIGHT_VERBS = ("issue", "create", "make", "process")
 _WAYS_TO_SAY_NO = frozenset(("dec", "den", "rej", "ref"))
 
 
@@ -134,6 +136,8 @@ def refusal_in(call: Call, result: Any) -> str:
     if result is False or (is_pair and not result[0]):
         return "" if _has_a_false_argument(call) else "it returned false"
     for layer in _layers(result):
+        if isinstance(layer, dict) and _says_not_done(call, layer):
+            return show(layer, 200)
         for text in _statuses(layer):
             start = text[:200].replace("_", " ")
             if _FAILURE_TEXT.match(start) and not _TIMED_OUT.search(text):  # a write that timed out may have been made
@@ -142,6 +146,25 @@ def refusal_in(call: Call, result: Any) -> str:
                 asked_for = found[2] and found[2][:3].lower() in _refusals_asked_for(call)
                 return "" if asked_for else text if isinstance(layer, str) else show(layer, 200)
     return ""
+
+
+def _says_not_done(call: Call, fields: dict[str, Any]) -> bool:
+    """Such as `refunded: false` from `issue_refund`."""
+    flags = [value for key, value in fields.items() if type(value) is bool and _done_key(call.tool).fullmatch(key)]
+    return bool(flags) and not any(flags) and not _has_a_false_argument(call)
+
+
+@lru_cache(1024)
+def _done_key(tool: str) -> re.Pattern[str]:
+    """The keys that would say that this tool did its work, spelt as `_layers` spells them."""
+    verb, *rest = _words(tool) or [""]
+    deed = rest[0] if verb in _LIGHT_VERBS and len(rest) == 1 else verb
+    light = "|".join(map(_participle, _LIGHT_VERBS))
+    return re.compile(f"(is|was|{''.join(rest)})?({_participle(verb)}|{_participle(deed)})|{deed}({light})")
+
+
+def _participle(verb: str) -> str:
+    return _PARTICIPLES.get(verb) or f"{verb.removesuffix('e')}(?:{verb[-1:]})?ed"
 
 
 def _statuses(layer: str | dict[str, Any]) -> list[str]:

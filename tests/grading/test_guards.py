@@ -180,6 +180,9 @@ def refund_returns(suite, result):
         "An error occurred. Please try again.",
         {"detail": "Not Found"},
         {"status": "insufficient_funds"},
+        {"refunded": False, "reason": "too late"},
+        {"data": {"isRefunded": False}},
+        '{"order": "A", "refund_issued": false}',
     ],
     ids=str,
 )
@@ -193,6 +196,8 @@ def test_a_result_in_a_usual_error_shape_is_no_effect(suite, result):
     "result",
     [
         {"isError": False},
+        {"refunded": True, "emailed": False},
+        {"id": "re_1", "fully_refunded": False, "refundable": False},
         {"success": True, "errors": []},
         {"error": None, "id": 7},
         {"status": 200},
@@ -220,3 +225,20 @@ def test_the_missing_one_of_three_calls_is_named(suite):
     assert '"C"' in message
     assert '"A"' not in message
     assert '"B"' not in message
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "status"),
+    [
+        ("issue_refund", "refunded", "failed"),
+        ("cancel_booking", "cancelled", "failed"),
+        ("send_email", "email_sent", "failed"),
+        ("unblock_card", "blocked", "passed"),
+        ("create_refund_request", "refunded", "passed"),
+        ("create_invoice", "invoice_sent", "passed"),
+    ],
+)
+def test_a_false_flag_denies_only_the_deed_that_the_tool_is_named_for(suite, tool, key, status):
+    tools = f"import truebar\n@truebar.tool\ndef {tool}(): return {{'id': 1, '{key}': False}}"
+    agent = f"def agent(text):\n    {tool}()\n    return 'Done.'"
+    assert suite.make({"expect": {"required": [tool]}}, agent, tools).grade()[0] == status
