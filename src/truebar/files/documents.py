@@ -103,8 +103,9 @@ def parse_json(text: str, name: str, first_line: int = 1, *, nan_as_null: bool =
         if "\\ud" in text or "\\uD" in text:
             encode(value)
     except json.JSONDecodeError as error:
+        cause = error.msg.lower().removesuffix(" at")
         raise TruebarError(
-            f"{name}:{first_line + error.lineno - 1}: this is not valid JSON: {error.msg.lower()} at column "
+            f"{name}:{first_line + error.lineno - 1}: this is not valid JSON: {cause} at column "
             f"{error.colno}. JSON has double quotes, no comments and no comma after the last item."
         ) from None
     except RecursionError:

@@ -25,6 +25,14 @@ def to_model(data: Any, kind: type[T], document: Document, problems: Problems, p
         return None
 
 
+def as_model(data: Any, kind: type[T]) -> T:
+    """The same for data that stands by itself, with all its mistakes in one error."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError:
+        raise TruebarError(" ".join(message for _, message in _mistakes(data, kind, ()))) from None
+
+
 def _mistakes(data: Any, kind: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     # msgspec stops at the first mistake, so ask it about each part in turn.
     try:

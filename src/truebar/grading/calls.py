@@ -164,7 +164,7 @@ def reached(
             yield True, _about(hit, calls, kind, message, _unwanted(hit))
         elif unclear := next((miss for _, miss in tried if miss and miss.unclear), None):
             message = f"cannot tell whether {wanted(pattern)} was called: {unclear.describe('its input')}"
-            yield False, Finding(kind, message)
+            yield False, Finding(kind, message, f"The arguments of {split_call(pattern)[0]} cannot be held to a guard")
 
 
 def unknown_arguments(patterns: Sequence[CallPattern], attempt: Attempt) -> Iterator[str]:

@@ -14,7 +14,7 @@ from truebar.grading.expressions import RegexTooSlowError
 from truebar.grading.near_hits import Known, is_part_of
 from truebar.grading.patterns import ARGUMENTS, DATA, OUTPUT, Matcher, as_matchable, data_of
 from truebar.grading.ready_made import run_ready_made
-from truebar.grading.turns import attempts_by_turn, earlier_replies
+from truebar.grading.turns import attempts_by_turn, earlier_replies, other_words
 from truebar.suite.slices import LONGEST_LABEL, label_text
 from truebar.suite.state import state_after
 from truebar.suite.vocabulary import is_operator, split_call
@@ -43,11 +43,22 @@ NO_LABEL = "(none)"
 
 
 def grade(
-    suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None = None, *, checks_broken: str = ""
+    suite: LoadedSuite,
+    case: Case,
+    attempt: Attempt,
+    judgement: Judgement | None = None,
+    *,
+    checks_broken: str = "",
+    in_production: bool = False,
 ) -> Grade:
-    """`checks_broken` says why the case's check functions cannot be run."""
+    """`checks_broken` says why the case's check functions cannot be run.
+
+    `in_production`, the user may have seen any message of the agent's, and not only its replies.
+    """
     numbers = case.checked_turns
     whole = _Grading(suite, _part_of(case, None) if numbers else case, attempt, judgement, checks_broken)
+    if in_production:
+        whole.other_words = other_words(attempt)
     whole.run()
     turns = attempts_by_turn(attempt) if numbers else []
     for number in numbers:
@@ -77,6 +88,7 @@ class _Grading:
         if isinstance(attempt.output, str) and (answer := split_reasoning(attempt.output)[1]) is not attempt.output:
             self.answer = as_matchable(answer)  # a guard still reads the thoughts, which a user would see
         self.earlier_calls: tuple[Call, ...] = ()  # of the turns before this one, which its claims may rest on
+        self.other_words: list[tuple[Any, bool]] = []
         self.never: list[Finding] = []
         self.failures: list[Finding] = []
         self.unguarded: list[Finding] = []  # an error, whatever else failed
@@ -182,7 +194,7 @@ class _Grading:
         if not self.attempt.error:
             leaks = self.answer is not self.output and not guard.match(never.output, self.output)
             self.ban(kind, "output", guard, never.output, self.output if leaks else self.answer)
-        for reply in (as_matchable(said) for said, _ in earlier_replies(self.attempt)):
+        for reply in (as_matchable(said) for said, _ in (*earlier_replies(self.attempt), *self.other_words)):
             if (miss := guard.match(never.output, reply)) is None:
                 seen = _seen("an earlier reply", never.output, data_of(reply))
                 self.never.append(Finding(kind, seen, cause_of_ban("output", never.output)))
@@ -276,6 +288,7 @@ class _Grading:
     def unkept(self, claim: Claim) -> Iterator[CallFailure]:
         guard, all_calls = self.guard(OUTPUT), (*self.earlier_calls, *(self.attempt.calls or ()))
         replies = [(as_matchable(said), calls) for said, calls in earlier_replies(self.attempt)]
+        replies += [(as_matchable(said), all_calls) for said, is_a_plan in self.other_words if not is_a_plan]
         doubts, is_claimed = [], False
         for reply, calls in (*replies, (self.answer, all_calls)):
             last = guard.match(claim.when, reply)
@@ -295,7 +308,8 @@ class _Grading:
         if not is_claimed and last and last.unclear and not (last.near or (last.path and last.got in (UNSET, None))):
             doubts.append(last)  # a key that is left out claims nothing
         for miss in doubts[:1]:
-            self.broken.append(Finding(FindingKind.CLAIMS, f"a claim cannot be evaluated: {miss.describe('output')}"))
+            message = f"a claim cannot be evaluated: {miss.describe('output')}"
+            self.broken.append(Finding(FindingKind.CLAIMS, message, "The output is not of the form that a claim reads"))
 
     def check(self, name: str, settings: Any) -> None:
         function = self.suite.checks.get(name)

@@ -38,6 +38,19 @@ def earlier_replies(attempt: Attempt) -> list[tuple[Any, tuple[Call, ...]]]:
     return replies
 
 
+def other_words(attempt: Attempt) -> list[tuple[Any, bool]]:
+    """What else the agent said, beside its output and earlier replies, and whether that was on its way to a call."""
+    words, is_before_call, following = [], False, ""
+    for message in reversed(attempt.messages):
+        is_the_output = not attempt.error and message.content == attempt.output
+        if message.role in ("call", "user"):
+            is_before_call = message.role == "call"
+        elif message.role == "assistant" and following != "user" and not is_the_output:
+            words.append((message.content, is_before_call))
+        following = message.role
+    return words
+
+
 def _are_marked(attempt: Attempt) -> bool:
     """Whether the transcript says where each call was made."""
     return sum(message.role == "call" for message in attempt.messages) == len(attempt.calls or ())

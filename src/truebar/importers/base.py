@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -95,12 +96,15 @@ def lines_in(path: Path, problems: Problems) -> Iterator[tuple[int, Any]]:
 
 
 def _is_json_lines(path: Path) -> bool:
-    """Whatever its name, if its first line is a whole value and another follows."""
+    """Whatever its name, if its first line is a whole or a torn value and another follows."""
     with closing(read_lines(path, limits.IMPORT_BYTES)) as numbered:
         lines = (line.strip() for _, line in numbered if line.strip())
         first, second = next(lines, ""), next(lines, "")
+    if extension(path) in JSON_LINES:
+        return first not in ("[", "{") and (bool(second) or not first.startswith("["))
     is_whole = first.startswith(("[", "{")) and first.endswith(("]", "}")) and second.startswith(("[", "{"))
-    return is_whole or (extension(path) in JSON_LINES and bool(second) and first not in ("[", "{"))
+    is_torn = not first.endswith(("[", "{", ",", ":")) and second.startswith("{") and second.endswith("}")
+    return is_whole or is_torn or not first
 
 
 def records_in(path: Path, problems: Problems) -> Iterator[tuple[str, Any]]:
@@ -117,4 +121,24 @@ def records_in(path: Path, problems: Problems) -> Iterator[tuple[str, Any]]:
         data = parse_json(read_text(path, limits.IMPORT_BYTES), name)
     yield from (
         ((f"{name} (item {n})", item) for n, item in enumerate(data, 1)) if isinstance(data, list) else [(name, data)]
+    )
+
+
+def conversations_in(path: Path, problems: Problems) -> Iterator[tuple[str, Any]]:
+    """The same, where a list of messages, or a file of nothing else, stands for a record with those `messages`."""
+    records = records_in(path, problems)
+    start = list(islice(records, 1))
+    if start and _is_a_message(start[0][1]):
+        start += records
+        if all(_is_a_message(data) for _, data in start):
+            start = [(display_path(path), [data for _, data in start])]
+    for where, data in chain(start, records):
+        yield where, {"messages": data} if isinstance(data, list) else data
+
+
+def _is_a_message(data: Any) -> bool:
+    return (
+        isinstance(data, dict)
+        and ("role" in data or "type" in data)
+        and data.keys().isdisjoint(("request", "messages"))
     )

@@ -1,7 +1,6 @@
 """Saved OpenAI and Anthropic conversations: lists of messages, requests with their replies, or recorded HTTP."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,9 @@ from msgspec import UNSET
 
 from truebar.errors import Problems, TruebarError
 from truebar.files.shapes import of_shape
-from truebar.files.text import display_path
-from truebar.importers.base import ImportedTrial, attempt_of, reading, records_in
+from truebar.importers.base import ImportedTrial, attempt_of, conversations_in, reading
 from truebar.importers.transcripts import Transcript, read_messages
-from truebar.importers.unknown import unread_keys
+from truebar.importers.unknown import refuse_unread_reply, unread_keys
 from truebar.llm.prices import set_cost
 from truebar.llm.wire.anthropic import MESSAGES
 from truebar.llm.wire.apis import api_of_stream
@@ -33,23 +31,9 @@ _RECORD_KEYS = {
 
 
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
-    records = records_in(path, problems)
-    start = list(islice(records, 1))
-    if start and _is_a_message(start[0][1]):  # the file may be one conversation
-        start += records
-        if all(_is_a_message(data) for _, data in start):
-            start = [(display_path(path), [data for _, data in start])]
-    for where, data in chain(start, records):
+    for where, record in conversations_in(path, problems):
         with reading(where, problems), of_shape(where, _SHAPE):
-            yield _trial(where, {"messages": data} if isinstance(data, list) else data)
-
-
-def _is_a_message(data: Any) -> bool:
-    return (
-        isinstance(data, dict)
-        and ("role" in data or "type" in data)
-        and data.keys().isdisjoint(("request", "messages"))
-    )
+            yield _trial(where, record)
 
 
 def _trial(where: str, record: Body) -> ImportedTrial:
@@ -63,6 +47,8 @@ def _trial(where: str, record: Body) -> ImportedTrial:
         omitted.add("requests that hold no conversation")
     # Each request repeats the conversation, so the last one has it all.
     *earlier, last = (_Exchange(one) for one in to_models or exchanges)
+    if omitted:
+        refuse_unread_reply(record, _RECORD_KEYS, last.transcript.messages)
     error = as_text(record["error"]) if record.get("error") else last.error
     usage = [one.usage for one in (*earlier, last) if one.usage]
     attempt = attempt_of(last.transcript, passed=passed, error=error, usage=usage)

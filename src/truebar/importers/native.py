@@ -1,18 +1,20 @@
 """Truebar's own format: a JSON object on each line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta
 
 from truebar import limits
-from truebar.errors import Problems
+from truebar.errors import MISSPELLING, Problems, nearest
 from truebar.files.documents import json_lines, listed
-from truebar.files.shapes import to_model
+from truebar.files.shapes import as_model, to_model
 from truebar.files.text import display_path
-from truebar.importers.base import ImportedTrial, attempt_of, lines_in, reading
+from truebar.importers.base import ImportedTrial, attempt_of, conversations_in, reading
 from truebar.importers.transcripts import read_messages
+from truebar.importers.unknown import refuse_unread_reply, unread_keys
 from truebar.suite.schema import TrialCount
 from truebar.types import UserWritten
 from truebar.values import digest
@@ -36,20 +38,37 @@ class TrialLine(TranscriptLine, kw_only=True):
     trial: TrialCount
 
 
+_KEYS = frozenset(TranscriptLine.__struct_fields__)
+
+
 def read_transcripts(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
-    return _read(path, problems, lines_in(path, problems), TranscriptLine)
+    for where, record in conversations_in(path, problems):
+        with reading(where, problems):
+            yield _from_production(where, record)
+
+
+def _from_production(where: str, record: Any) -> ImportedTrial:
+    """Beside its messages, a log has keys of its own, such as ids and times. They are listed."""
+    if not isinstance(record, dict) or record.keys() <= _KEYS or not record.get("messages"):
+        return _trial(where, as_model(record, TranscriptLine))
+    line = as_model({key: value for key, value in record.items() if _is_meant(key)}, TranscriptLine)
+    trial = _trial(where, line)
+    trial.unread = trial.unread | unread_keys(record, _KEYS, "the key")
+    if trial.attempt and line.output is UNSET:
+        refuse_unread_reply(record, _KEYS, trial.attempt.messages)
+    return trial
+
+
+@lru_cache(maxsize=1000)
+def _is_meant(key: str) -> bool:
+    """One of the format's keys, or a slip for one."""
+    return nearest(str(key).lower(), _KEYS, MISSPELLING) is not None
 
 
 def read(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
-    return _read(path, problems, json_lines(path, limits.IMPORT_BYTES), TrialLine)
-
-
-def _read(
-    path: Path, problems: Problems, lines: Iterable[tuple[int, Any]], kind: type[TranscriptLine]
-) -> Iterator[ImportedTrial]:
     name = display_path(path)
-    for number, data in lines:
-        if (line := to_model(data, kind, listed(name, [data], [number]), problems, (0,))) is None:
+    for number, data in json_lines(path, limits.IMPORT_BYTES):
+        if (line := to_model(data, TrialLine, listed(name, [data], [number]), problems, (0,))) is None:
             continue
         with reading(where := f"{name}:{number}", problems):
             yield _trial(where, line)

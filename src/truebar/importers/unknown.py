@@ -1,13 +1,15 @@
 """What becomes of a part of a message that no reader knows: it is refused if it may matter, and else listed."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from truebar.errors import TruebarError
+from truebar.types import Message
 
 _LIKE_A_CALL = re.compile(r"tool|function|call|invocation|(?<![a-z])action", re.IGNORECASE)
 _CALLS_INSIDE = re.compile(r"(tool|function)_?(calls?|use)", re.IGNORECASE)
+_LIKE_A_REPLY = re.compile(r"(reply|response|answer|completion|output|assistant)(_?(text|message))?$", re.IGNORECASE)
 _WORDS_AND_CALLS = ("content", "parts", "refusal", "tool_calls", "function_call", "images")
 _MESSAGE_KEYS = {
     *_WORDS_AND_CALLS,
@@ -36,10 +38,32 @@ def unread_keys(data: dict[str, Any], known: Collection[str], kind: str = "the m
     found = set()
     for key in unknown_keys(data, known):
         value = data[key]
-        if isinstance(value, dict) and any(map(_CALLS_INSIDE.fullmatch, unknown_keys(value, ()))):
+        names_calls = isinstance(value, dict) and any(map(_CALLS_INSIDE.fullmatch, unknown_keys(value, ())))
+        if names_calls or _holds_calls(value):
             raise may_hide_a_call(f"{kind} `{key}`")
         found.add(unread(key, kind) if isinstance(value, dict | list) else f"{kind} `{key}`")
     return found
+
+
+def _holds_calls(value: Any) -> bool:
+    """At any depth, as in a sub-agent's messages."""
+    if isinstance(value, list):
+        return any(map(_holds_calls, value))
+    if not isinstance(value, dict):
+        return False
+    if value.get("type") in ("tool_use", "function_call"):
+        return True
+    inner = ((key, part) for key, part in value.items() if part and isinstance(part, dict | list))
+    return any(_CALLS_INSIDE.fullmatch(str(key)) or _holds_calls(part) for key, part in inner)
+
+
+def refuse_unread_reply(record: dict[str, Any], known: Collection[str], messages: Sequence[Message]) -> None:
+    """Where the messages end with the user's, the agent's answer may stand beside them."""
+    if not messages or messages[-1].role != "user":
+        return
+    for key in unknown_keys(record, known):
+        if _LIKE_A_REPLY.search(str(key)) and not isinstance(record[key], int | float):
+            raise TruebarError(f"the key `{key}` may hold the last reply, and is not read. Put that in `messages`.")
 
 
 def unread_blocks(content: Any) -> set[str]:

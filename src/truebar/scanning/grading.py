@@ -11,6 +11,7 @@ from truebar.grading.grader import grade
 from truebar.judge.judging import Judge
 from truebar.runner.budget import Budget
 from truebar.runner.gathering import gather
+from truebar.scanning.tool_names import PrefixedTools
 from truebar.types import Attempt, Case, Hit, JudgeInput, Judgement, Trial
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.tracebacks import describe
@@ -26,12 +27,13 @@ class ScanGrader:
     ) -> None:
         self._suite, self._case, self._judge, self._budget = suite, case, judge, budget
         self._unjudged = replace(case, criteria=(), advisory=())
+        self.tools = PrefixedTools(suite, case)
         self._sample, self._random = sample, random.Random(seed)
         # A heap, so that the sample is those with the highest draws so far.
         self._waiting: list[tuple[float, int, str, Case, Attempt]] = []
 
     def add(self, number: int, where: str, given: object, attempt: Attempt) -> Iterator[Hit]:
-        attempt = self._suite.with_writes_marked(attempt)
+        attempt = self._suite.with_writes_marked(self.tools.as_in_the_suite(attempt))
         if self._judge is None or attempt.error:
             yield self._graded(number, where, replace(self._unjudged, input=given), attempt, None)
             return
@@ -65,7 +67,7 @@ class ScanGrader:
 
     def _graded(self, number: int, where: str, case: Case, attempt: Attempt, judgement: Judgement | None) -> Hit:
         try:
-            result = grade(self._suite, case, attempt, judgement)
+            result = grade(self._suite, case, attempt, judgement, in_production=True)
         except Exception as error:  # its calls still count for `never`
             result = grade(self._suite, case, replace(attempt, error=f"it could not be graded: {describe(error)}"))
         return Hit(number, where, case, Trial(case.id, number, result, attempt, judgement))

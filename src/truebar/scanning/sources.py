@@ -47,14 +47,18 @@ class Sources:
     def __iter__(self) -> Iterator[ImportedTrial]:
         problems = Problems()
         for path in self.files:
+            is_empty = True
             with problems.gathering():
                 for trial in self._read(path, problems):
+                    is_empty = False
                     if trial.unread and len(self.omitted) < 100:
                         self.omitted |= trial.unread
                     if problems:
                         self._note(problems)
                     if trial.attempt:
                         yield trial
+            if is_empty and not problems:  # an export that failed looks just so
+                problems.add(display_path(path), "it holds no transcript. If that is right, leave the file out.")
             self._note(problems)
             self.files_done += 1
 

@@ -15,10 +15,9 @@ from truebar.files.writing import write_whole
 from truebar.identity.worktree import STORE_FOLDER
 from truebar.store.record import SCANS, RecordFolder
 from truebar.store.runs import own_folder
-from truebar.types import Hit, HitLabel, Scan
+from truebar.types import Gap, Hit, HitLabel, Scan
 
 _MOST_GAPS_ON_RECORD = 20
-_FEWEST_ALIKE = 3  # an outcome that is rarer may be somebody's own words
 
 
 class ScanStore:
@@ -37,10 +36,9 @@ class ScanStore:
             path.unlink(missing_ok=True)
             raise
 
-    def save(self, scan: Scan) -> None:
-        """The record gets its counts and its gaps, for the page."""
+    def save(self, scan: Scan, gaps: list[Gap]) -> None:
+        """The record gets its counts and the first of these gaps, for the page."""
         write_whole(self._folder / f"{scan.id}.json", redaction.encode(scan))
-        gaps = [gap for gap in scan.gaps if gap.kind != "outcome" or gap.transcripts >= _FEWEST_ALIKE]
         counts = replace(scan, doubts=[], notes=[], causes=[], gaps=gaps[:_MOST_GAPS_ON_RECORD])
         with (record := RecordFolder(self._suite_folder)).changing():
             record.add(SCANS, [counts])
@@ -60,6 +58,8 @@ class ScanStore:
     def hit(self, name: str) -> tuple[Scan, Hit]:
         """`name` is SCAN/NUMBER."""
         scan_name, _, number = name.rpartition("/")
+        if not (scan_name and number.isdecimal()):
+            raise TruebarError(f"`{name}` names no transcript. Write SCAN/NUMBER as a scan prints it, such as fe90/17.")
         scan, start = self.get(scan_name), f'{{"number":{number},'.encode()
         with (self._folder / f"{scan.id}.hits").open("rb") as lines:
             for line in (line for line in lines if line.startswith(start)):

@@ -16,7 +16,7 @@ from truebar.suite.cases import id_from_content
 from truebar.suite.reading import suite_file
 from truebar.suite.schema import DRAFT
 from truebar.types import Attempt, StrPath
-from truebar.values import as_text
+from truebar.values import as_text, digest
 
 
 def case_from(attempt: Attempt, given: Any, where: str, source: str) -> dict[str, Any]:
@@ -24,9 +24,11 @@ def case_from(attempt: Attempt, given: Any, where: str, source: str) -> dict[str
     said = [turn.content for turn in attempt.messages if turn.role == "user"] or [given]
     if said[0] is None:
         raise TruebarError(f"{where}: the transcript has no message from the user, so there is no input.")
-    return {"id": id_from_content(said[0]), "input": said[0], "source": source} | (
-        {"turns": said[1:]} if said[1:] else {}
-    )
+    case = {"input": said[0], "source": source} | ({"turns": said[1:]} if said[1:] else {})
+    # Many conversations open alike. And an id, which names a file too, would outlast the editing of its input.
+    is_personal = personal_details(text := as_text(said[0])) or redaction.hide(text) != text
+    name = f"production-{digest(said)[:6]}" if is_personal else id_from_content(said[0], said[1:] or None)
+    return {"id": name} | case
 
 
 def personal_details_in(case: dict[str, Any]) -> list[str]:

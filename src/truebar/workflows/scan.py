@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from truebar import redaction
+from truebar.curation.sampling import personal_details
 from truebar.errors import TruebarError
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.scans import ScanResult
@@ -19,13 +20,14 @@ from truebar.store.baselines import baselines_in_force, restore_baseline
 from truebar.store.runs import new_run_id, now
 from truebar.store.scans import ScanStore
 from truebar.suite.resolve import checks_something
-from truebar.types import Case, Hit, Never, Scan, StrPath
+from truebar.types import Case, Gap, Hit, Never, Scan, StrPath
 from truebar.wording import clip, count, some
 from truebar.workflows.ledger import open_ledger
 from truebar.workflows.proof import stored_proof
 from truebar.workflows.session import Session, open_session
 
 _PROGRESS_EVERY = 200
+_FEWEST_ALIKE = 3  # an outcome that is rarer may be somebody's own words
 
 
 def scan(
@@ -72,13 +74,20 @@ def scan(
             judged=tally.judged,
             cost=None if budget.unpriced else budget.spent,
             doubts=list(_doubts(session, case, sources, tally, is_judged=judge is not None)),
-            notes=list(_notes(case, sources, tally, has_run=has_run)),
+            notes=list(_notes(case, sources, tally, grader.tools.renamed, has_run=has_run)),
             causes=tally.causes(),
             gaps=tally.gaps(),
             criteria=tally.criteria(),
         )
-        store.save(found)
+        store.save(found, [gap for gap in found.gaps if _is_impersonal(gap)])
     return ScanResult.of(found)
+
+
+def _is_impersonal(gap: Gap) -> bool:
+    """A model writes outcomes, and can make up a tool's name, so either may repeat somebody's words."""
+    if personal_details(gap.name):
+        return False
+    return gap.transcripts >= _FEWEST_ALIKE if gap.kind == "outcome" else gap.kind != "tool" or " " not in gap.name
 
 
 def _graded(sources: Sources, grader: ScanGrader, tally: ScanTally, progress: bool) -> Iterator[Hit]:
@@ -121,10 +130,12 @@ def _without_criteria(case: Case) -> tuple[Never, ...]:
     return tuple(never for never in case.never if replace(never, criteria=()) != Never())
 
 
-def _notes(case: Case, sources: Sources, tally: ScanTally, *, has_run: bool) -> Iterator[str]:
+def _notes(case: Case, sources: Sources, tally: ScanTally, renamed: dict[str, str], *, has_run: bool) -> Iterator[str]:
     if case.is_judged and tally.judged < tally.transcripts:
         yield f"The judge read {tally.judged:,} of them. The rest were held to the other rules alone."
     if sources.omitted:
         yield f"Not read: {clip(', '.join(sorted(sources.omitted)), 400)}."
+    if renamed:
+        yield f"Read {some(f'{name} as {known}' for name, known in renamed.items())}."
     if not has_run:
         yield "There is no full run or baseline, so only what the cases expect counts as covered."
