@@ -153,3 +153,8 @@ def test_a_draft_needs_both_the_scan_and_the_number(shop, name):
     scan(shop, talk(BANNED))
     with pytest.raises(truebar.TruebarError, match="SCAN/NUMBER"):
         truebar.draft(name, suite=shop.path)
+
+
+def test_a_saved_request_names_the_format_that_reads_it(shop):
+    result = scan(shop, talk("Hello"), {"request": talk("Hello"), "response": {}})
+    assert "--format openai" in result.doubts[0]

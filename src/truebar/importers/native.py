@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta
 
 from truebar import limits
-from truebar.errors import MISSPELLING, Problems, nearest
+from truebar.errors import MISSPELLING, Problems, TruebarError, nearest
 from truebar.files.documents import json_lines, listed
 from truebar.files.shapes import as_model, to_model
 from truebar.files.text import display_path
@@ -49,6 +49,8 @@ def read_transcripts(path: Path, problems: Problems) -> Iterator[ImportedTrial]:
 
 def _from_production(where: str, record: Any) -> ImportedTrial:
     """Beside its messages, a log has keys of its own, such as ids and times. They are listed."""
+    if isinstance(record, dict) and "request" in record and "messages" not in record:
+        raise TruebarError("this is a saved request. Scan it with --format openai or --format anthropic.")
     if not isinstance(record, dict) or record.keys() <= _KEYS or not record.get("messages"):
         return _trial(where, as_model(record, TranscriptLine))
     line = as_model({key: value for key, value in record.items() if _is_meant(key)}, TranscriptLine)
