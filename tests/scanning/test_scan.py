@@ -75,6 +75,12 @@ def test_a_suite_with_no_general_rule_has_checked_nothing(suite):
     assert (result.exit_code, result.doubts[0].startswith("Nothing was checked")) == (HOLD, True)
 
 
+def test_where_no_guard_applies_finding_no_never_ship_failure_is_no_pass(example):
+    result = scan(example, talk('{"outcome": "approve"}'))
+    assert (result.exit_code, result.causes[0].kind) == (HOLD, "failure")
+    assert result.doubts[0].startswith("No never-ship failure could have been found")
+
+
 def test_what_no_case_does_is_listed_and_joins_the_page(shop):
     report, look, pay = shop.run(), ("look_up", {}), ("refund", {"cents": 1})
     approve, escalate = '{"outcome": "Approve"}', '{"outcome": "escalate"}'

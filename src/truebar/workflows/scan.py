@@ -113,8 +113,11 @@ def _coverage_of(session: Session) -> tuple[SetCoverage, bool]:
 
 
 def _doubts(session: Session, case: Case, sources: Sources, tally: ScanTally, *, is_judged: bool) -> Iterator[str]:
-    if not checks_something(case if is_judged else replace(case, criteria=(), never=_without_criteria(case))):
+    applied = case if is_judged else replace(case, criteria=(), never=_without_criteria(case))
+    if not checks_something(applied):
         yield "Nothing was checked: the suite has no rule without a `where`, and no claim. Add a rule with a `never`."
+    elif not applied.critical:
+        yield "No never-ship failure could have been found. Add a rule with a `never` and no `where`."
     if sources.unread:
         unread = count(sources.unread, "line or file", "lines or files")
         yield f"{unread} could not be read. {' '.join(sources.mistakes)}"
