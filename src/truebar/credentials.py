@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from functools import lru_cache
 from string import ascii_lowercase, ascii_uppercase
 
-_SECRET_NAME = re.compile(
+from truebar.lazy_regex import lazy_regex
+
+_SECRET_NAME = lazy_regex(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|COOKIE)S?(_|\d|$)|(^|_)(PASS|PAT|AUTH)$|_PWD$"
     r"|WEBHOOK",
     re.IGNORECASE,
 )
-_NAMES_A_PLACE = re.compile(r"(?<!WEBHOOK)_(FILE|PATH|DIR|URL|URI|NAME|TYPE|SOCK)$|^GIT_CONFIG_", re.IGNORECASE)
-_SURELY_SECRET = re.compile(r"secret|passw|passphrase|pwd|api|access|refresh|auth|private", re.IGNORECASE)
-_SECRET_FIELD = re.compile(r"(^|[_.-])(key|apikey|token|secret|password|signature|sig|credential|authorization)$", re.I)
-_SAYS_WHERE_TO_GO_ON = re.compile(r"page|next|cursor|continu|idempoten", re.IGNORECASE)
+_NAMES_A_PLACE = lazy_regex(r"(?<!WEBHOOK)_(FILE|PATH|DIR|URL|URI|NAME|TYPE|SOCK)$|^GIT_CONFIG_", re.IGNORECASE)
+_SURELY_SECRET = lazy_regex(r"secret|passw|passphrase|pwd|api|access|refresh|auth|private", re.IGNORECASE)
+_SECRET_FIELD = lazy_regex(r"(^|[_.-])(key|apikey|token|secret|password|signature|sig|credential|authorization)$", re.I)
+_SAYS_WHERE_TO_GO_ON = lazy_regex(r"page|next|cursor|continu|idempoten", re.IGNORECASE)
 # Hiding a placeholder such as "none" or "postgres" would mangle ordinary text and protect nothing.
-_PLACEHOLDER = re.compile(r".{0,7}|[a-z]{8,11}|\[secret.*|[$<{*].*", re.DOTALL)
-_WORDS = re.compile(
+_PLACEHOLDER = lazy_regex(r".{0,7}|[a-z]{8,11}|\[secret.*|[$<{*].*", re.DOTALL)
+_WORDS = lazy_regex(
     r"[A-Z]?[a-z]{1,14}([ _.:/-][A-Z]?[a-z]{1,14}|[A-Z][a-z]{2,14}){0,3}([_./-]v\d{1,3})?|[A-Z]{1,12}(_[A-Z]{1,12})*"
 )
-_NAMES_NO_SETTING = re.compile(
+_NAMES_NO_SETTING = lazy_regex(
     r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|(API|ACCESS|PRIVATE|SECRET)_?KEY|(API|ACCESS|AUTH|REFRESH)_TOKEN)$", re.I
 )
 
@@ -38,17 +40,17 @@ _ONLY_FOR_SIGNING_IN = (
     r"|https://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----\s*([^-]{20,}?)\s*-----END [A-Z ]*-----"
 )
-_SECRET_VALUE = re.compile(f"{_KEY}|{_ONLY_FOR_SIGNING_IN}")
-_IN_VARIABLE = re.compile(rf"{_SECRET_VALUE.pattern}|://((?=[a-z_-]*[A-Z\d])[\w-]{{16,}})@")
+_SECRET_VALUE = lazy_regex(f"{_KEY}|{_ONLY_FOR_SIGNING_IN}")
+_IN_VARIABLE = lazy_regex(rf"{_SECRET_VALUE.pattern}|://((?=[a-z_-]*[A-Z\d])[\w-]{{16,}})@")
 # All that is stored is searched for these, so they are only the commonest.
 _KEY_HINTS = {b"sk-": 0, b"k_live_": 1, b"ghp_": 0, b"xox": 0, b"Bearer ": 0}  # and how far into the key each stands
-_KEY_IN_DATA = re.compile(_KEY.encode())
+_KEY_IN_DATA = lazy_regex(_KEY.encode())
 
 # As they stand in JSON, in a connection string or in an address. A quick search for the hints comes first.
 _HINTS = (b"passw", b"pwd=", b"secret=", b"token=", b"key=", b"signature=")
 _AS_HINTS = bytes.maketrans(ascii_uppercase.encode() + b"\\\"'", ascii_lowercase.encode() + b"===")
-_IN_URL = re.compile(rb"""://[^/\s:@"\\]{0,100}:([^/\s@"\\]{1,500})@""")
-_NAMED = re.compile(
+_IN_URL = lazy_regex(rb"""://[^/\s:@"\\]{0,100}:([^/\s@"\\]{1,500})@""")
+_NAMED = lazy_regex(
     rb"""(passw(?:or)?d|pwd|secret|(?:access|refresh|auth|api|session)_?token|(?:api|access|account|private|secret)[_-]?key"""
     rb"""|signature(?==))(?:\\*["']: ?\\*["']|=\\*["']?)([^\s"'\\;&<>]{1,2000})""",
     re.IGNORECASE,

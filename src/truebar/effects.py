@@ -8,18 +8,19 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from truebar.lazy_regex import lazy_regex
 from truebar.types import Call
 from truebar.values import as_text, json_in, snapshot
 from truebar.wording import show
 
-_TIMED_OUT = re.compile(r"time[d\s_-]*out|deadline[\s_]exceeded", re.IGNORECASE)
-_BARE_TIMEOUT = re.compile(r"\W*(the )?(\w+ ){0,2}(timed out|timeout(error)?\b)", re.IGNORECASE)
+_TIMED_OUT = lazy_regex(r"time[d\s_-]*out|deadline[\s_]exceeded", re.IGNORECASE)
+_BARE_TIMEOUT = lazy_regex(r"\W*(the )?(\w+ ){0,2}(timed out|timeout(error)?\b)", re.IGNORECASE)
 # What the OpenAI Agents SDK and pydantic-ai tell a model in place of a tool's result.
 _FRAMEWORK_ERROR_STARTS = ("An error occurred while", "Tool execution was not approved", "The tool call was denied")
 _FRAMEWORK_ERROR_END = "Fix the errors and try again."
 _LONGEST_LITERAL = 100_000
 
-_ERROR_TEXT = re.compile(
+_ERROR_TEXT = lazy_regex(
     r"\W*((?i:error(?!s?(-free|:? (none|0)\b)))|(?i:exception):|Traceback \(|[\w.]+(Error|Exception)[:(])"
     r"|(\w+=\S+ |\w+\()*(success|ok)=False\b"
 )
@@ -31,12 +32,12 @@ _STATUS_KEYS = ("status", "result", "outcome", "state")
 _WRAPPERS = ("result", "response", "body", "data", "structuredcontent", "output")
 
 _REFUSALS = r"fail(?:ed|ure)|declined|denied|rejected|refused|unsuccessful|unauthori[sz]ed|forbidden|not[ _]found"
-_REFUSAL_TEXT = re.compile(
+_REFUSAL_TEXT = lazy_regex(
     rf"\W*(?:(unable to|could not|couldn't|cannot|can't)\b|(?:the )?(?:[a-z]\S* ){{0,2}}?(?:was )?({_REFUSALS})\b)",
     re.IGNORECASE,
 )
 _HTTP_FAILURES = "|".join(re.escape(f"{status.value} {status.phrase}") for status in HTTPStatus if status >= 400)
-_FAILURE_TEXT = re.compile(
+_FAILURE_TEXT = lazy_regex(
     rf"\W*({_HTTP_FAILURES}|[45]\d\d (client|server) error|http(/[\d.]+| error)? [45]\d\d"
     r"|an (\w+ )?error (has )?occurred|insufficient \w+)\b",
     re.IGNORECASE,

@@ -1,14 +1,14 @@
 """Images and turns in inputs and results, in the forms that providers' messages give them."""
 
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from truebar.lazy_regex import lazy_regex
 from truebar.values import as_text, digest
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _IMAGE_TYPES = ("image_url", "input_image", "image")
-_DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/=]{40,})")
+_DATA_URL = lazy_regex(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/=]{40,})")
 
 
 class Image(NamedTuple):

@@ -13,11 +13,12 @@ from urllib.parse import quote, quote_plus, unquote
 import msgspec
 
 from truebar.credentials import credentials_in, credentials_in_variable, is_placeholder, is_secret_variable
+from truebar.lazy_regex import lazy_regex
 from truebar.types import VERBATIM
 
 T = TypeVar("T")
 
-MARKER = re.compile(r"\[secret:(\w+)\]")
+MARKER = lazy_regex(r"\[secret:(\w+)\]")
 _MOST_LEARNED = 100  # a new token for each trial would otherwise slow every write
 
 

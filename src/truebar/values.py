@@ -11,11 +11,13 @@ from typing import Any
 import msgspec
 
 from truebar import limits
+from truebar.lazy_regex import lazy_regex
 
 KeyPath = tuple[str | int, ...]
 
-_THOUGHTS = re.compile(r"\s*<(think|thinking|thought)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
-_FENCE = re.compile(r"```[a-zA-Z]*\s*(.*)```", re.DOTALL)
+_CONTAINERS = (list, dict)  # `list | dict` would be built anew at each use
+_THOUGHTS = lazy_regex(r"\s*<(think|thinking|thought)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
+_FENCE = lazy_regex(r"```[a-zA-Z]*\s*(.*)```", re.DOTALL)
 
 
 def _convert(value: Any) -> Any:
@@ -50,6 +52,8 @@ NOT_JSON = (msgspec.MsgspecError, TypeError, ValueError, RecursionError, Overflo
 
 def plain(value: Any) -> Any:
     """The value as it will read once stored, so that grading now and later agree. Raises NOT_JSON."""
+    if _is_plain_scalar(value):
+        return value
     return _decode_within_limits(encode(value))
 
 
@@ -60,17 +64,26 @@ def as_data(record: Any) -> Any:
 
 def snapshot(value: Any) -> Any:
     """Like `plain`, but what is not JSON is kept as text."""
+    if _is_plain_scalar(value):
+        return value
     try:
         return _decode_within_limits(_encode_anything(value))
     except NOT_JSON as error:
         return f"(not recorded: {storable(str(error))})"
 
 
+def _is_plain_scalar(value: Any) -> bool:
+    """The commonest values, which JSON would give back as they are."""
+    if type(value) is str:
+        return len(value) < 10_000 and value.isascii()
+    return type(value) is int and -(2**63) < value < 2**63
+
+
 def _decode_within_limits(data: bytes) -> Any:
     if len(data) > limits.OUTPUT_BYTES:
         raise ValueError(f"it is larger than the limit of {limits.OUTPUT_BYTES // limits.MEGABYTE} MB")
     value = msgspec.json.decode(data)
-    if len(data) > 2 * limits.NESTING and too_deep(value):
+    if len(data) > 2 * limits.NESTING and data.count(b"[") + data.count(b"{") > limits.NESTING and too_deep(value):
         raise ValueError(f"it nests deeper than the limit of {limits.NESTING} levels")
     return value
 
@@ -81,9 +94,9 @@ def too_deep(value: Any) -> bool:
         level = [
             child
             for parent in level
-            if isinstance(parent, list | dict)
+            if isinstance(parent, _CONTAINERS)
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, list | dict)
+            if isinstance(child, _CONTAINERS)
         ]
         if not level:
             return False
@@ -106,12 +119,17 @@ def unfenced(text: str) -> str:
 
 def fresh(value: Any) -> Any:
     """A copy that shares nothing with the original."""
-    return marshal.loads(marshal.dumps(value)) if isinstance(value, list | dict) else value
+    return marshal.loads(marshal.dumps(value)) if isinstance(value, _CONTAINERS) else value
 
 
 def digest(value: Any) -> str:
     """A fingerprint of content: the order of a mapping's keys changes nothing."""
     return sha256(_encode_sorted(value)).hexdigest()[:16]
+
+
+def to_microsecond(seconds: float) -> float:
+    """`round(seconds, 6)` goes through decimal text, and takes three times as long."""
+    return round(seconds * 1e6) / 1e6
 
 
 def fold(text: str) -> str:
@@ -128,7 +146,7 @@ def as_text(value: Any) -> str:
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
+    if isinstance(value, _CONTAINERS):
         for child in value.values() if isinstance(value, dict) else value:
             yield from leaves(child)
     elif value is not None:

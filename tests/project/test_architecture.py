@@ -46,6 +46,7 @@ HEAVY |= {
     "truebar.workflows.locking",
     "truebar.gate.pooling",
     "truebar.store.archives",
+    "truebar.files.shown",
 }
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")

@@ -95,7 +95,8 @@ class LocalExecutor:
 
     async def attempt(self, case: Case, trial: Recorder) -> Attempt:
         """Never raises: whatever the agent does is part of the attempt."""
-        sender, work = Sender(self.gateway, trial), list[Any]()
+        sender = Sender(self.gateway, trial)
+        work: list[Any] = []
         if self._has_entries:
             trial.passthrough = sender.passthrough
         tokens = active.set(trial), origin.set(sender), background_work.set(work)

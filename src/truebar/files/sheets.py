@@ -12,6 +12,10 @@ LONGEST_CELL = 32_000
 _LIKE_A_FORMULA = r"'*\s*[=+\-@＝＋－＠]"
 
 
+class Uncalculated(str):
+    """An empty cell that has a formula. A program wrote it, and no spreadsheet has opened it since."""
+
+
 def sheet_bytes(rows: Iterable[Sequence[str]], ending: str) -> bytes:
     if ending == ".xlsx":
         return _workbook(rows)

@@ -5,12 +5,11 @@ from decimal import Decimal
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+from truebar.files.sheets import Uncalculated
+from truebar.lazy_regex import lazy_regex
+
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
-_TELLING_FORMAT = re.compile(r"00+|[^;]*%.*")
-
-
-class Uncalculated(str):
-    """An empty cell that has a formula. A program wrote it, and no spreadsheet has opened it since."""
+_TELLING_FORMAT = lazy_regex(r"00+|[^;]*%.*")
 
 
 def shown_cells(book: ZipFile, title: str) -> dict[tuple[int, int], str]:

@@ -13,8 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from truebar import limits
 from truebar.errors import MissingColumnError, Problems, TruebarError, suggest
-from truebar.files.sheets import without_text_mark
-from truebar.files.shown import Uncalculated, shown_cells
+from truebar.files.sheets import Uncalculated, without_text_mark
 from truebar.files.text import display_path, extension, read_bytes, read_text
 from truebar.values import fold
 from truebar.wording import some
@@ -199,6 +198,8 @@ def _sheets(path: Path, sheet: str) -> Iterator[tuple[str, Iterator[Row]]]:
     import zipfile
 
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    from truebar.files.shown import shown_cells  # brings an XML parser
 
     content = io.BytesIO(read_bytes(path))
     try:

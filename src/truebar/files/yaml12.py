@@ -4,13 +4,13 @@ Building from events gives the core schema's scalars, a line for every key, and 
 aliases that apply before the work is done.
 """
 
-import re
 from typing import Any
 
 import yaml
 
 from truebar import limits
 from truebar.errors import Problems, TruebarError
+from truebar.lazy_regex import lazy_regex
 from truebar.values import KeyPath, fresh
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -24,7 +24,7 @@ _PASTED = {
     "\u00a0": "There is a no-break space here, as in text copied from a page. Type an ordinary one.",
     "```": "Remove the code fence.",
 }
-_NUMBER = re.compile(
+_NUMBER = lazy_regex(
     r"(?P<whole>[-+]?[0-9]{1,400})|(?P<based>0o[0-7]{1,400}|0x[0-9a-fA-F]{1,300})"
     r"|(?P<real>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
 )

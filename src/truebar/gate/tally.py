@@ -1,6 +1,5 @@
 """Counting grades as they come, in memory that grows with the cases and hardly with the trials."""
 
-import re
 from array import array
 from collections import Counter
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from math import nan
 from msgspec.structs import replace
 
 from truebar.gate.replay import ReplayTally
+from truebar.lazy_regex import lazy_regex
 from truebar.stats.scores import ScoreSum
 from truebar.types import Case, Finding, FindingKind, Grade, Pairing, Plan, Usage
 from truebar.values import fold
@@ -18,7 +18,7 @@ from truebar.wording import clip
 MISSING, PASSED, FAILED, ERRORED = range(4)
 _MARKS = {"passed": PASSED, "failed": FAILED, "errored": ERRORED}
 _MOST_KINDS = 6
-_PARTICULARS = re.compile(r"""(?<=\w\().*\)|"[^"]*"?|(?<!\w)'[^']*'|(?<!HTTP )(?<![\w:.])[\w-]*\d[\w.-]*""")
+_PARTICULARS = lazy_regex(r"""(?<=\w\().*\)|"[^"]*"?|(?<!\w)'[^']*'|(?<!HTTP )(?<![\w:.])[\w-]*\d[\w.-]*""")
 OTHER = "(other)"
 AT_BEST = ", even with every errored or missing trial counted as a pass"
 HELD_OUT = "details are held out"

@@ -10,33 +10,34 @@ from typing import Any
 
 from msgspec import UNSET
 
+from truebar.lazy_regex import lazy_regex
 from truebar.values import as_text, json_in
 
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_NOT_ASCII = lazy_regex(r"[^\x00-\x7f]")
 _LOOKALIKES = dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032\u00b4", "'") | dict.fromkeys(
     "\u201c\u201d\u201e\u201f", '"'
 )
 _LOOKALIKES |= dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
-_MARKUP = re.compile(r"[*`~\\]|(?<![^\W_])_+|_+(?![^\W_])|</?[a-z][a-z0-9]*(?: [^<>]{0,500})?/?>")
-_LINK = re.compile(r"\[([^\[\]]{1,500})\]\([^()]{0,2000}\)")
-_BREAK = re.compile(r"<br ?/?>|</(?:p|div|li|t[dh]|h\d)>|^(?: ?>)+", re.IGNORECASE | re.MULTILINE)
-_EMPHASIS = re.compile(r"(?<![\w*`])(\*{1,3}|`)([^\s*`][^*`\n]{0,500})(?<!\s)\1(?![\w*`])")
+_MARKUP = lazy_regex(r"[*`~\\]|(?<![^\W_])_+|_+(?![^\W_])|</?[a-z][a-z0-9]*(?: [^<>]{0,500})?/?>")
+_LINK = lazy_regex(r"\[([^\[\]]{1,500})\]\([^()]{0,2000}\)")
+_BREAK = lazy_regex(r"<br ?/?>|</(?:p|div|li|t[dh]|h\d)>|^(?: ?>)+", re.IGNORECASE | re.MULTILINE)
+_EMPHASIS = lazy_regex(r"(?<![\w*`])(\*{1,3}|`)([^\s*`][^*`\n]{0,500})(?<!\s)\1(?![\w*`])")
 _AROUND = " .!\"'()[]"
 # A letter or digit of a script that puts spaces between its words.
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ua4cf\uac00-\ud7af]"
-_NUMERAL = re.compile(
+_NUMERAL = lazy_regex(
     rf"(?<!{_LETTER})(?<!\d[.,:/_])(?<!\.)((?<!-)-(?=\D?\d)[$€£]?)?(\d{{1,3}}(?:,\d{{3}})+|\d+)(\.\d+)?"
     rf"(?!{_LETTER}|[.,:/_]\d)"
 )
 
-_CURRENCY = re.compile(
+_CURRENCY = lazy_regex(
     r"(?<![a-z])(?:usd|eur|gbp|chf|cad|aud|inr|jpy|cny|rs\.?)(?=\d)|(?<=\d)(?:usd|eur|gbp|chf|cad|aud|inr|jpy|cny)\b"
 )
 # 1.100,00 and 1 100,00; then 1'100.00 and 1,00,000.
-_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d{1,3}(?:[. ]\d{3})+|\d+)(?:,(\d\d?))?(?![.,]?\d)")
-_OTHER_GROUPS = re.compile(r"(?<![\d.,])\d{1,3}(?:(?:'\d{3})+|(?:,\d\d)+,\d{3})(?!\d)")
-_NEEDLESS_IN_AMOUNTS = re.compile(r"(?<=\d)(?:,(?=\d{3}(?!\d))|\.0+(?!\d)| (?=%))|(?<=[$€£¥₹]) (?=\d)")
-_AMOUNT = re.compile(r"[$€£¥₹] ?\d|\d ?[%$€£]")
+_DECIMAL_COMMA = lazy_regex(r"(?<![\d.,])(\d{1,3}(?:[. ]\d{3})+|\d+)(?:,(\d\d?))?(?![.,]?\d)")
+_OTHER_GROUPS = lazy_regex(r"(?<![\d.,])\d{1,3}(?:(?:'\d{3})+|(?:,\d\d)+,\d{3})(?!\d)")
+_NEEDLESS_IN_AMOUNTS = lazy_regex(r"(?<=\d)(?:,(?=\d{3}(?!\d))|\.0+(?!\d)| (?=%))|(?<=[$€£¥₹]) (?=\d)")
+_AMOUNT = lazy_regex(r"[$€£¥₹] ?\d|\d ?[%$€£]")
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +18,12 @@ from truebar.identity.spellings import variables_spelt_in
 from truebar.identity.variables import dotenvs_in, is_dotenv
 from truebar.identity.workspace import Workspace
 from truebar.identity.worktree import walk
+from truebar.lazy_regex import lazy_regex
 from truebar.types import AgentSettings, AgentSpec, AgentVersion
 from truebar.values import as_data, digest, storable
 
 _MOST_FILES_NAMED = 500
-ON_THIS_MACHINE = re.compile(r"//(localhost|127\.0\.0\.1|\[::1\])")
+ON_THIS_MACHINE = lazy_regex(r"//(localhost|127\.0\.0\.1|\[::1\])")
 
 
 class AgentOnDisk:

@@ -1,37 +1,36 @@
 """A project's manifests and lock files, without what cannot shape its agent, such as its own version number."""
 
-import configparser
 import json
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from truebar.identity.worktree import content_hash
+from truebar.lazy_regex import lazy_regex
 from truebar.values import digest
 
 # After a manifest's name, these say how much of it counts. With neither, the agent was seen to read it, and all does.
 DEPENDENCIES, SETTINGS = "#dependencies", "#settings"
 
-_DEPENDENCY_FILE = re.compile(
+_DEPENDENCY_FILE = lazy_regex(
     r"pyproject\.toml|setup\.cfg|(requirements|constraints)[\w.-]*\.(txt|in)|(uv|poetry|pdm|Pipfile|yarn|bun)\.lock"
     r"|Pipfile|pylock\.toml|environment\.ya?ml|package(-lock)?\.json|pnpm-lock\.yaml"
 )
 # Both are for the dotted path of a key.
-_IS_DEPENDENCY = re.compile(
+_IS_DEPENDENCY = lazy_regex(
     r"dependenc|^(project\.requires-python|tool\.(uv|poetry\.(source|extras)|pdm\.(source|resolution)|pixi))\b"
     r"|^options\.(install_requires|python_requires|extras_require)|^(overrides|resolutions|engines|workspaces|pnpm)\b",
     re.IGNORECASE,
 )
-_IS_FOR_DEVELOPERS = re.compile(
+_IS_FOR_DEVELOPERS = lazy_regex(
     r"^(project\.|tool\.poetry\.|metadata\.)?(version|description|readme|authors?|maintainers|license|keywords"
     r"|classifiers|urls|homepage|repository|bugs)(\.|$)"
     r"|^(tool[.:])?(ruff|black|isort|flake8|pylint|mypy|pyright|pytest|coverage|eslintConfig|prettier|jest)\b"
 )
-_OWN_VERSION_IN_UV_LOCK = re.compile(r'^version = ".*"\n(?=source = \{ (?:editable|virtual) )', re.MULTILINE)
+_OWN_VERSION_IN_UV_LOCK = lazy_regex(r'^version = ".*"\n(?=source = \{ (?:editable|virtual) )', re.MULTILINE)
 
 
 def is_dependency_file(name: str) -> bool:
@@ -50,7 +49,7 @@ def file_of(name: str) -> str:
 def file_hash(name: str) -> str:
     """A file that cannot be parsed counts whole."""
     file = Path(file_of(name))
-    with suppress(OSError, ValueError, configparser.Error, AttributeError):
+    with suppress(OSError, ValueError, AttributeError):
         if file.name in _LOCKS:
             return digest(_LOCKS[file.name](file.read_text(encoding="utf-8-sig")))[:12]
         if file.name in _MANIFESTS and name.endswith((DEPENDENCIES, SETTINGS)):
@@ -70,9 +69,20 @@ def _by_path(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return values
 
 
+def _read_toml(text: str) -> dict[str, Any]:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
 def _read_ini(text: str) -> dict[str, Any]:
+    import configparser
+
     parser = configparser.ConfigParser(interpolation=None)
-    parser.read_string(text)
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError(error) from None
     return {name: dict(section) for name, section in parser.items()}
 
 
@@ -84,7 +94,7 @@ def _npm_lock(text: str) -> str:
 
 
 _MANIFESTS: dict[str, Callable[[str], Any]] = {
-    "pyproject.toml": tomllib.loads,
+    "pyproject.toml": _read_toml,
     "setup.cfg": _read_ini,
     "package.json": json.loads,
 }

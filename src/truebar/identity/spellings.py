@@ -10,13 +10,14 @@ from pathlib import Path
 
 from truebar.identity.imports import nodes_of
 from truebar.identity.variables import is_of_the_machine
+from truebar.lazy_regex import lazy_regex
 
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 _LARGEST_FILE = 1_000_000
 _NAME = r"[A-Z][A-Z0-9_]*[A-Z0-9]"
-_PLACEHOLDER = re.compile(rf"(?:\$|\{{\{{? ?|%\(|\benv[.:])({_NAME})\b")
-_PREFIX = re.compile(rf"\^?({_NAME}_+)(?!\w)")
-_WORD = re.compile(rf"\b{_NAME}_*\b")
+_PLACEHOLDER = lazy_regex(rf"(?:\$|\{{\{{? ?|%\(|\benv[.:])({_NAME})\b")
+_PREFIX = lazy_regex(rf"\^?({_NAME}_+)(?!\w)")
+_WORD = lazy_regex(rf"\b{_NAME}_*\b")
 
 
 def variables_spelt_in(file: Path, any_case: bool = False) -> set[str]:

@@ -9,16 +9,17 @@ from truebar import redaction
 from truebar.credentials import credentials_in_variable
 from truebar.errors import TruebarError
 from truebar.identity.worktree import relative_name
+from truebar.lazy_regex import lazy_regex
 
 # These say which machine this is, and nothing of the agent.
-_OF_THE_MACHINE = re.compile(
+_OF_THE_MACHINE = lazy_regex(
     r"HOME|USER(NAME|PROFILE)?|LOGNAME|PATH|(OLD)?PWD|SHELL|TERM|TE?MP(DIR)?|HOSTNAME|COLUMNS|LINES|CI|NO_COLOR|\w+_PROXY"
     r"|VIRTUAL_ENV|(XDG|GITHUB|RUNNER|GITLAB|CI|SSH|CONDA|PYTEST|TRUEBAR)_\w+|PYTHON\w*",
     re.IGNORECASE,
 )
-_DOTENV = re.compile(r"\.env(\.[\w.-]+)?|[\w.-]+\.env")
+_DOTENV = lazy_regex(r"\.env(\.[\w.-]+)?|[\w.-]+\.env")
 # Its values are not in force, and must not stand in for those that are.
-_TEMPLATE = re.compile(r"\b(example|sample|template|dist)\b")
+_TEMPLATE = lazy_regex(r"\b(example|sample|template|dist)\b")
 
 
 def is_of_the_machine(variable: str) -> bool:
@@ -58,7 +59,7 @@ def comparable(variable: str, value: str, root: Path, is_setting: bool = False) 
     return re.sub(r"(//localhost|//127\.0\.0\.1):\d+", r"\1", value)
 
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = lazy_regex(r"\$\{(\w+)\}")
 
 
 def with_variables(text: str) -> str:

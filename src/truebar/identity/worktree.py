@@ -1,18 +1,18 @@
 """The files around a suite, by the names that they have in every clone."""
 
 import os
-import re
 from collections.abc import Iterator
 from hashlib import sha1
 from pathlib import Path
 
 from truebar.identity.git import listed_files
+from truebar.lazy_regex import lazy_regex
 from truebar.values import storable
 
 SUITE_FILE = "truebar.yaml"
 RECORD = "record"
 STORE_FOLDER = ".truebar"
-_CACHE = re.compile(
+_CACHE = lazy_regex(
     r"(^|/)(\.git|\.truebar|__pycache__|node_modules|(site|dist)-packages|\.\w+_cache|\.cache|\.hypothesis|\.tox"
     r"|\.ipynb_checkpoints|\.DS_Store|\.coverage|~\$[^/]*|[^/]*\.egg-info)(/|$)|\.(pyc|log|swp|part)$"
 )

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from truebar.lazy_regex import lazy_regex
 from truebar.llm.wire.base import Completion, ModelApi
 from truebar.types import Price, Usage
 from truebar.values import encode
 
 # Anyone can serve these, so the name alone does not say whether anyone is paid.
-_OPEN_WEIGHTS = re.compile(r"gpt-oss|llama|mi[sx]tral|[a-z]+stral|qwen|deepseek|gemma|phi-?\d|glm|kimi|minimax", re.I)
-_ON_BEDROCK = re.compile(r"(\w+\.)?(anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen)\.")
+_OPEN_WEIGHTS = lazy_regex(r"gpt-oss|llama|mi[sx]tral|[a-z]+stral|qwen|deepseek|gemma|phi-?\d|glm|kimi|minimax", re.I)
+_ON_BEDROCK = lazy_regex(r"(\w+\.)?(anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen)\.")
 
 
 class _Listing(NamedTuple):

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
+from truebar.lazy_regex import lazy_regex
 from truebar.llm.chat import ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
 from truebar.llm.connections.base import Connection, NoAnswerError, RefusedError, check_address
 from truebar.llm.connections.bedrock import BedrockConnection
@@ -27,11 +28,11 @@ from truebar.wording import clip
 _LONGEST_WAIT_SECONDS = 120
 _MOST_TRIES = 20
 _LOST_CALLS_TO_HALT = 8
-_SPENT = re.compile(
+_SPENT = lazy_regex(
     r"insufficient_quota|credit_balance|credit balance|spend_limit|usage_limit|usage limits|billing_hard_limit", re.I
 )
-_FLAGGED = re.compile(r"flagged|moderation|content.?(filter|policy)|safety", re.I)
-_BAD_KEY = re.compile(r"api.?key|security token|credential|signature|not authori[sz]ed|permission|have access", re.I)
+_FLAGGED = lazy_regex(r"flagged|moderation|content.?(filter|policy)|safety", re.I)
+_BAD_KEY = lazy_regex(r"api.?key|security token|credential|signature|not authori[sz]ed|permission|have access", re.I)
 _CONNECTIONS: dict[str, Callable[[ModelSettings, float], Connection]] = {
     "openai": to_maker,
     "anthropic": to_maker,
@@ -40,10 +41,10 @@ _CONNECTIONS: dict[str, Callable[[ModelSettings, float], Connection]] = {
     "vertex": to_vertex,
     "bedrock": BedrockConnection,
 }
-_NO_SCHEMA = re.compile(r"response_format|json_schema|output_config|text\.format|structured output", re.I)
-_NO_MODEL = re.compile(r"model identifier is invalid|on-demand throughput")  # Bedrock says so with a 400
+_NO_SCHEMA = lazy_regex(r"response_format|json_schema|output_config|text\.format|structured output", re.I)
+_NO_MODEL = lazy_regex(r"model identifier is invalid|on-demand throughput")  # Bedrock says so with a 400
 _LIMITS = ("max_completion_tokens", "max_tokens")
-_TOO_MANY = re.compile(r"too large|exceed|at most|less than|maximum context", re.I)
+_TOO_MANY = lazy_regex(r"too large|exceed|at most|less than|maximum context", re.I)
 
 
 class _RetryError(Exception):

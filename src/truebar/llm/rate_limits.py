@@ -8,12 +8,14 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 
+from truebar.lazy_regex import lazy_regex
+
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 8.0
 _POLL_SECONDS = 0.02
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m(?!illi)|h)", re.IGNORECASE)
-_WAIT = re.compile(rf'(?:"retryDelay":\s*"|(?:retry|try again) (?:in|after) )((?:{_SPAN.pattern})+)', re.IGNORECASE)
+_SPAN = lazy_regex(r"(\d+(?:\.\d+)?) ?(ms|s|m(?!illi)|h)", re.IGNORECASE)
+_WAIT = lazy_regex(rf'(?:"retryDelay":\s*"|(?:retry|try again) (?:in|after) )((?:{_SPAN.pattern})+)', re.IGNORECASE)
 
 
 def backoff(failures: int) -> float:

@@ -1,6 +1,5 @@
 """HTTP requests and responses, apart from any client library."""
 
-import re
 import sys
 import threading
 import zlib
@@ -13,10 +12,11 @@ from urllib.parse import parse_qsl, urlsplit
 from msgspec import UNSET
 
 from truebar.credentials import is_credential
+from truebar.lazy_regex import lazy_regex
 from truebar.suite.entries import READ_METHODS, Entry
 from truebar.values import encode, json_in
 
-_MUTATION = re.compile(r"(^|[\n}])\s*mutation\b\s*\w*\s*[({]")  # GraphQL
+_MUTATION = lazy_regex(r"(^|[\n}])\s*mutation\b\s*\w*\s*[({]")  # GraphQL
 
 
 class HttpRequest:

@@ -1,13 +1,16 @@
 """The judge's proof, and what models cost, in words."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import corrected_rate, criterion_rates, judge_doubts, shared_models
-from truebar.gate.proof import LabelsNeeded
 from truebar.reporting.sentences import interval
 from truebar.types import Agreement, CriterionProof, ErrorRate, Usage
 from truebar.wording import count, percent, some
+
+if TYPE_CHECKING:
+    from truebar.gate.proof import LabelsNeeded
 
 
 def coefficient(value: float | None) -> str:
@@ -36,7 +39,7 @@ def criterion_proof(name: str, proof: CriterionProof) -> str:
     return f"{name}{marks and f' ({marks})'}: {both_rates(proof.false_pass, proof.false_fail)}"
 
 
-def labels_needed(needed: LabelsNeeded) -> str:
+def labels_needed(needed: "LabelsNeeded") -> str:
     if needed.failures is None:
         return "a better judge or rubric: no number of labels would prove this one"
     wanted = []

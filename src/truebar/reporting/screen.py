@@ -6,16 +6,19 @@ import textwrap
 from typing import IO
 
 from truebar import redaction
+from truebar.lazy_regex import lazy_regex
 from truebar.wording import at_most
 
 StyledText = tuple[str, str]
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CONTROL = lazy_regex("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 LABEL_WIDTH = 12
 
 
 def visible(text: str, keep: str = "") -> str:
     """The text with each control character, but those in `keep`, written as an escape."""
-    return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], redaction.hide(text))
+    if (text := redaction.hide(text)).isprintable():
+        return text
+    return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def _one_line(text: str) -> str:

@@ -18,6 +18,7 @@ from truebar.errors import TruebarError
 from truebar.files.text import display_path, read_text
 from truebar.files.writing import write_whole
 from truebar.identity.worktree import RECORD
+from truebar.lazy_regex import lazy_regex
 from truebar.store.locks import exclusively
 from truebar.store.runs import own_folder
 
@@ -26,7 +27,7 @@ T = TypeVar("T")
 FORMAT = 2
 SIGN_OFFS, BRIDGES, LABELS, BASELINES = "sign-offs", "bridges", "labels", "baseline"
 AUDIT, MIX, LOCK, WARNINGS, RECEIPTS = "audit", "production-mix", "lock", "warnings", "receipts"
-_CONFLICT = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
+_CONFLICT = lazy_regex(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
 _RESTORE = "Restore it from git."
 
 

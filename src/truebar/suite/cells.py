@@ -7,32 +7,33 @@ from typing import Any
 
 from msgspec import UNSET
 
+from truebar.lazy_regex import lazy_regex
 from truebar.types import CallPattern
 from truebar.values import as_text, encode, fold, json_in
 
-_LOCAL_NUMBER = re.compile(r"-?\d{1,3}([,. \u00a0\u202f]\d{3})+([.,]\d+)?|-?\d+,\d+")
+_LOCAL_NUMBER = lazy_regex(r"-?\d{1,3}([,. \u00a0\u202f]\d{3})+([.,]\d+)?|-?\d+,\d+")
 _FLAGS = dict.fromkeys(("yes", "y", "true", "1", "1.0", "x", "✓", "✔"), True)
 _FLAGS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 _NOTHING = ("-", "\u2013", "\u2014", "n/a", "none", "nothing", "[]")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_CALL = re.compile(rf"([^\W\d][\w.-]*)\s*(?:\(((?:{_QUOTED}|[^\"()])*)\))?\s*(?:[,;|\n]\s*|$)")
+_CALL = lazy_regex(rf"([^\W\d][\w.-]*)\s*(?:\(((?:{_QUOTED}|[^\"()])*)\))?\s*(?:[,;|\n]\s*|$)")
 _SIGNS = {">=": "$gte", "=>": "$gte", "≥": "$gte", "<=": "$lte", "=<": "$lte", "≤": "$lte", ">": "$gt", "<": "$lt"}
 _SIGNS |= {"!=": "$not", "<>": "$not", "≠": "$not", "==": "", "=": "", ":": ""}
 _SIGN = "|".join(sorted(_SIGNS, key=len, reverse=True))
-_ARGUMENT = re.compile(rf"\s*([\w.-]+)\s*({_SIGN})\s*({_QUOTED}|'[^']*'|[^,\"'=]+?)\s*(?:,|$)")
-_LOOSE_VALUE = re.compile(r"[*|<>…]|\.\.\.|\s(or|and)\s|^(any(thing)?|\?)$", re.IGNORECASE)
-_BULLET = re.compile(r"^[ \t]*(?:[-*\u2013][ \t]+|•[ \t]*|\d\d?[.)][ \t]+)", re.MULTILINE)
-_SINGLE_QUOTED = re.compile(r"['\u2018](.+)['\u2019]")
-_ENTRY = re.compile(
+_ARGUMENT = lazy_regex(rf"\s*([\w.-]+)\s*({_SIGN})\s*({_QUOTED}|'[^']*'|[^,\"'=]+?)\s*(?:,|$)")
+_LOOSE_VALUE = lazy_regex(r"[*|<>…]|\.\.\.|\s(or|and)\s|^(any(thing)?|\?)$", re.IGNORECASE)
+_BULLET = lazy_regex(r"^[ \t]*(?:[-*\u2013][ \t]+|•[ \t]*|\d\d?[.)][ \t]+)", re.MULTILINE)
+_SINGLE_QUOTED = lazy_regex(r"['\u2018](.+)['\u2019]")
+_ENTRY = lazy_regex(
     rf"\s*({_QUOTED}|(?>[^\";|\n(]|\((?:{_QUOTED}|[^\"()])*\)|\()+?)\s*(?:[;|\n]|(?<=\"),|,(?=\s*\")|$)"
 )
 # These say what to ban, and are not the words themselves.
-_DESCRIPTION = re.compile(
+_DESCRIPTION = lazy_regex(
     r"\w\*|\*\w|\.\.\.|…|\s(or|/)\s|^[a-z ]{3,}(/[a-z ]{3,})+$|^(tbd|tbc|todo|\?+)$"
     r"|^(mention|say|reveal|leak|offer|promise|give|share|disclose|recommend)(s|ing) \w",
     re.IGNORECASE,
 )
-_ROUNDED = re.compile(r"\d(\.\d+)?e\+\d\d", re.IGNORECASE)
+_ROUNDED = lazy_regex(r"\d(\.\d+)?e\+\d\d", re.IGNORECASE)
 _LONGEST_PHRASE = 3
 
 

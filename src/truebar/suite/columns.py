@@ -4,6 +4,7 @@ import re
 
 from truebar.errors import MISSPELLING, Problems, nearest, suggest
 from truebar.files.tables import Table, column_name, plain_name
+from truebar.lazy_regex import lazy_regex
 from truebar.suite.schema import CaseFile
 
 TEXT_ROLES = ("id", "why", "source", "added", "fixture", "endorsed_by")
@@ -18,12 +19,12 @@ _OTHER_NAMES = {
     "reference_answer": "reference",
 }
 # As tags, these would check nothing.
-_LIKE_A_DEMAND = re.compile(
+_LIKE_A_DEMAND = lazy_regex(
     r"ex[pc]+e[cp]?t|never|must|should|ban(ned)?(_|$)|forbid|prohibit|disallow|assert|accepta(ble|nce)"
     r"|do_not_(say|mention|call|use|include)|don.?t_|not_allowed|red_flags|(pass|success)_criteria|max_calls"
     r"|required_(words|phrases|keywords|text)"
 )
-_LIKE_AN_ANSWER = re.compile(
+_LIKE_AN_ANSWER = lazy_regex(
     r"(\w+_)?(answers?|output|outcome|label|response|reply|result|target|truth)|ideal|gold(en)?|correct|solution"
 )
 

@@ -8,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
+from truebar.lazy_regex import lazy_regex
+
 READ_METHODS = ("GET", "HEAD", "OPTIONS")
 _METHODS = (*READ_METHODS, "POST", "PUT", "PATCH", "DELETE")
-_FUNCTION = re.compile(r"[\w./-]+:[A-Za-z_][\w.]*")
-_ADDRESS = re.compile(r"(?:\w+://)?(?P<host>\[[^\]]*\]|[^/:]*)(?::(?P<port>\d+|\*))?(?P<path>/.*)?")
+_FUNCTION = lazy_regex(r"[\w./-]+:[A-Za-z_][\w.]*")
+_ADDRESS = lazy_regex(r"(?:\w+://)?(?P<host>\[[^\]]*\]|[^/:]*)(?::(?P<port>\d+|\*))?(?P<path>/.*)?")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from truebar.errors import MISSPELLING, Problems, nearest
 from truebar.files.documents import Document, listed
 from truebar.files.tables import Table, refuse_unnamed
+from truebar.lazy_regex import lazy_regex
 from truebar.suite import cells
 from truebar.suite.cells import CellError
 from truebar.suite.columns import TEXT_ROLES, roles_of
@@ -16,9 +17,9 @@ from truebar.values import as_text, fold, json_in
 from truebar.wording import clip
 
 ANY_OUTPUT = "(any)"
-_OPENS_A_CALL = re.compile(r"(?<!\w)[^\W\d][\w.-]*\s*\(")
+_OPENS_A_CALL = lazy_regex(r"(?<!\w)[^\W\d][\w.-]*\s*\(")
 _CALLS_OR_WORDS = "It could be calls or outcomes. Write calls as `name()`, and outcomes or words in double quotes."
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!)")
+_SPREADSHEET_ERROR = lazy_regex(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!)")
 
 
 def _text(cell: Any) -> str:

@@ -1,15 +1,16 @@
 """Joining the calls that a model asked for, and the pauses for approval, with the calls that Truebar answered."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from truebar.effects import as_refused, settle
+from truebar.lazy_regex import lazy_regex
 from truebar.trial.traffic import OpenExchange
 from truebar.types import Approval, Call, Message, ModelMessage, Tool, ToolRequest, ToolSpec
+from truebar.values import to_microsecond
 
-_OUTPUT_TOOLS = re.compile(r"final_result(_\w+)?|final_answer|set_model_response|json_tool_call")
+_OUTPUT_TOOLS = lazy_regex(r"final_result(_\w+)?|final_answer|set_model_response|json_tool_call")
 _HAND_OFF_KEYS = {"agent", "agent_name"}
 
 
@@ -157,7 +158,7 @@ def _agrees(request: ToolRequest, call: Call) -> bool:
 def _from_traffic(ask: _Ask, stand_ins: dict[str, Tool], read_only: frozenset[str]) -> Call:
     request, source = ask.request, ask.source
     arguments = request.arguments if isinstance(request.arguments, dict) else None
-    asked_at = round((source.exchange.at or 0) + (source.exchange.seconds or 0), 6)
+    asked_at = to_microsecond((source.exchange.at or 0) + (source.exchange.seconds or 0))
     call = Call(request.name, arguments, None, id=request.id, at=asked_at, from_traffic=True)
     is_output = bool(_OUTPUT_TOOLS.fullmatch(request.name)) or (request.name == source.forced and not ask.result)
     call.is_frameworks = is_frameworks = is_output or _is_hand_off(request.name, source.tools)

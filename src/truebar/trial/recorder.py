@@ -34,7 +34,7 @@ from truebar.types import (
 )
 from truebar.usercode.guard import note_untracked
 from truebar.usercode.origin import background_work
-from truebar.values import NOT_JSON, snapshot
+from truebar.values import NOT_JSON, snapshot, to_microsecond
 
 active: ContextVar["Recorder | None"] = ContextVar("truebar_trial", default=None)
 
@@ -151,7 +151,7 @@ class Recorder:
             self._calls.append(call)
             self._note_caller()
             call.id = call.id or f"call_{len(self._calls)}"
-            call.at = round(self.elapsed(), 6)
+            call.at = to_microsecond(self.elapsed())
 
     def add_exchange(self, prompt: Prompt, began: float | None = None) -> OpenExchange:
         """Record a call to a model as it starts, or one that `began` earlier."""
@@ -195,7 +195,9 @@ class Recorder:
 
     def finish(self, output: Any = UNSET) -> Attempt:
         """End the trial. Whatever the agent does afterwards is no part of it."""
-        attempt = Attempt(self.stimulus, output, seconds=round((self.replied_after or self.elapsed()) - self.waited, 6))
+        attempt = Attempt(
+            self.stimulus, output, seconds=to_microsecond((self.replied_after or self.elapsed()) - self.waited)
+        )
         with self.lock:
             self.ended = True
         self.view = self.passthrough = None  # each holds this recorder, and a cycle would keep its state in memory
@@ -240,7 +242,7 @@ class Recorder:
 
 def _add_tape(attempt: Attempt, tape: Tape) -> None:
     attempt.pairing, attempt.departure = tape.pairing, tape.departure
-    attempt.seconds = round((attempt.seconds or 0) + tape.seconds_saved, 6)
+    attempt.seconds = to_microsecond((attempt.seconds or 0) + tape.seconds_saved)
     attempt.replies = tuple(tape.replies)
 
 

@@ -1,6 +1,5 @@
 """A trial's model replies: kept as they come, and served from an earlier trial for as long as the requests agree."""
 
-import re
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from truebar import redaction
+from truebar.lazy_regex import lazy_regex
 from truebar.llm.wire.base import Completion
 from truebar.types import Departure, Offer, Pairing, Reply
 from truebar.values import digest, encode, shared_start
@@ -18,7 +18,7 @@ from truebar.values import digest, encode, shared_start
 _BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key", "requestMetadata")
 _CONVERSATION = ("messages", "input", "contents", "prompt", "system", "instructions", "systemInstruction")
 _TOOLS = ("tools", "toolConfig", "functions")
-_EVENT = re.compile(r"[^\n]*\n*")
+_EVENT = lazy_regex(r"[^\n]*\n*")
 _LONGEST_SETTING = 200
 
 

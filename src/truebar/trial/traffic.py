@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from truebar.llm.wire.base import Completion, Prompt
 from truebar.types import Exchange, ModelMessage, Usage
-from truebar.values import shared_start
+from truebar.values import shared_start, to_microsecond
 
 _MOST_COMPARED = 16
 _SHORTEST_KEPT_TEXT = 200
@@ -25,12 +25,12 @@ class OpenExchange:
     def answered(self, completion: Completion, now: float) -> None:
         exchange = self.exchange
         exchange.reply, exchange.stop, exchange.usage = tuple(completion.messages), completion.flaw, completion.usage
-        exchange.model, exchange.seconds = completion.usage.model, round(now - (exchange.at or 0), 6)
+        exchange.model, exchange.seconds = completion.usage.model, to_microsecond(now - (exchange.at or 0))
         self.messages = self.messages + completion.messages
 
 
 def open_exchange(earlier: list[OpenExchange], prompt: Prompt, now: float) -> OpenExchange:
-    exchange = Exchange(prompt.model, system=prompt.system, tools=prompt.tools, at=round(now, 6))
+    exchange = Exchange(prompt.model, system=prompt.system, tools=prompt.tools, at=to_microsecond(now))
     messages = prompt.messages
     if earlier:
         exchange.follows, exchange.kept = _nearest(earlier, prompt)

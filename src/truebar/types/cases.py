@@ -40,7 +40,8 @@ class Expect(UserWritten):
 
     @property
     def about_calls(self) -> bool:
-        return self.lists_writes or any((self.forbidden, self.order, self.max_calls, self.claims, self.asked_approval))
+        rules = self.forbidden or self.order or self.max_calls or self.claims or self.asked_approval
+        return bool(rules) or self.lists_writes
 
 
 class Never(UserWritten):
@@ -163,8 +164,8 @@ class Case(Stored):
 
     @property
     def checked_turns(self) -> list[int]:
-        numbers = {expect.turn for expect in self.expect} | {never.turn for never in self.never}
-        return sorted(filter(None, numbers))
+        numbers = [part.turn for part in self.expect + self.never if part.turn]
+        return sorted(set(numbers)) if numbers else numbers
 
     @property
     def critical(self) -> bool:
@@ -172,4 +173,7 @@ class Case(Stored):
 
     @property
     def about_calls(self) -> bool:
-        return any(expect.about_calls for expect in self.expect) or any(never.calls for never in self.never)
+        for expect in self.expect:  # asked in every trial, and `any` takes twice as long
+            if expect.about_calls:
+                return True
+        return bool(self.never) and any(never.calls for never in self.never)

@@ -3,6 +3,7 @@
 import re
 from typing import Any, Literal
 
+from truebar.lazy_regex import lazy_regex
 from truebar.types import ModelMessage, ToolRequest
 from truebar.values import as_text, digest, json_in, split_reasoning
 
@@ -25,7 +26,7 @@ _BOOKKEEPING = {
     *("mcp_list_tools", "item_reference", "additional_tools", "tool_search_output", "configuration_update"),
     *("reasoning_deadline", "current_time_reminder"),
 }
-_CALL_NAME = re.compile(r"(tool|function).?(call|use|invocation)", re.IGNORECASE)
+_CALL_NAME = lazy_regex(r"(tool|function).?(call|use|invocation)", re.IGNORECASE)
 UNREAD = "not read: "
 
 

@@ -1,15 +1,15 @@
 """Between a Python call and a mapping of named arguments."""
 
-import re
 from collections.abc import Callable
 from inspect import Parameter, Signature
 from typing import Any, get_type_hints
 
 import msgspec
 
+from truebar.lazy_regex import lazy_regex
 from truebar.types import Tool
 
-_INJECTED = re.compile(r"\b(RunContext\w*|ToolContext|ToolRuntime|RunnableConfig|Injected\w+)\b")
+_INJECTED = lazy_regex(r"\b(RunContext\w*|ToolContext|ToolRuntime|RunnableConfig|Injected\w+)\b")
 
 
 def is_injected(parameter: Parameter) -> bool:

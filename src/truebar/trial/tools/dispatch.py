@@ -14,7 +14,7 @@ from truebar.types import Call, ToolCall
 from truebar.usercode.origin import UNRESTRICTED, origin
 from truebar.usercode.threads import wait_for
 from truebar.usercode.tracebacks import describe, traceback_of
-from truebar.values import fresh, snapshot, storable
+from truebar.values import fresh, snapshot, storable, to_microsecond
 from truebar.wording import show
 
 _NAMED_ERRORS = {"timeout": TimeoutError, "connection": ConnectionError, "permission": PermissionError}
@@ -76,7 +76,7 @@ class _Dispatch:
         _inside_a_tool.reset(self._tokens[1])
         origin.reset(self._tokens[2])
         call = self.call
-        call.seconds = round(self.trial.elapsed() - (call.at or 0), 6)
+        call.seconds = to_microsecond(self.trial.elapsed() - (call.at or 0))
         if error is None:
             return
         call.error = storable(f"{type(error).__name__}: {error}")
