@@ -163,7 +163,7 @@ def _steps(tally: Tally) -> Steps | None:
 
 
 def _latency(tally: Tally) -> Latency | None:
-    seconds = sorted(value for value in tally.seconds if value >= 0)  # what was not timed is NaN
+    seconds = sorted([value for value in tally.seconds if value >= 0])  # what was not timed is NaN
     if not seconds:
         return None
     return Latency(*(round(repeats.quantile(seconds, percent), 6) for percent in (50, 95, 100)))

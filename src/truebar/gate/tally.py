@@ -53,7 +53,7 @@ class CaseTally:
 
     @property
     def ran(self) -> int:
-        return len(self.marks) - self.missing
+        return len(self.marks) - self.marks.count(MISSING)
 
     def is_open(self, number: int) -> bool:
         """Whether the trial is missing, or broke in a way that another attempt may mend."""

@@ -141,7 +141,7 @@ class Engine:
 
     def _launch(self, work: _ActiveJob, loop: asyncio.AbstractEventLoop) -> None:
         # A task and a context each, so that nothing one trial sets can reach the next.
-        work.task = asyncio.Task(self._run_job(work, loop), loop=loop, context=self._context.copy())
+        work.task = asyncio.Task(self._run_job(work, loop), loop=loop, name="trial", context=self._context.copy())
 
     async def _run_job(self, work: _ActiveJob, loop: asyncio.AbstractEventLoop) -> None:
         """A job that has left `_active` has been timed out or moved to a new loop, and its result is dropped."""

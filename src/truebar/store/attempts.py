@@ -66,11 +66,15 @@ class Attempts:
                     evidence[index], grades[index] = map(redaction.encode, (_evidence_of(trial), trial.grade))
                 stored += map(_read_grade, grades)
             else:
-                stored += (trial.grade for trial in batch)
+                stored += [trial.grade for trial in batch]
+            # sqlite3 looks for an adapter for each `bytes` and each None, which takes longer than storing them.
             cells: list[Any] = []
+            has_sources = any(trial.row for trial in batch)
             for trial, grade, attempt in zip(batch, grades, evidence, strict=True):
-                cells += trial.case, trial.number, grade, attempt, trial.row or None
-            rows = ",".join([f"({number},?,?,?,?,?)"] * len(batch))
+                cells += trial.case, trial.number, bytearray(grade), bytearray(attempt)
+                if has_sources:
+                    cells.append(trial.row or None)
+            rows = ",".join([f"({number},?,?,?,?,{'?' if has_sources else 'NULL'})"] * len(batch))
             self._db.execute(
                 f"INSERT INTO attempts (run, case_id, trial, grade, evidence, source) VALUES {rows}", cells
             )

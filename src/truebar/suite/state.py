@@ -15,16 +15,18 @@ class Differ:
     def __init__(self, fixture: Any) -> None:
         self._fixture = fixture
         self._encoded: dict[int, bytes] = {}
+        self._parts: dict[int, dict[Any, bytes]] = {}
 
     def changes(self, state: Any) -> tuple[StateChange, ...]:
         return tuple(self._between(self._fixture, state, ()))
 
     def _between(self, before: Any, after: Any, path: KeyPath) -> Iterator[StateChange]:
         if isinstance(before, dict) and isinstance(after, dict):
+            parts = self._parts_of(before)
             for key, value in after.items():
                 if key not in before:
                     yield StateChange((*path, as_text(snapshot(key))), after=snapshot(value))
-                elif not self._same(before[key], value):
+                elif not _encodes_as(value, parts[key]):
                     yield from self._between(before[key], value, (*path, as_text(key)))
             for key in before:
                 if key not in after:
@@ -55,12 +57,21 @@ class Differ:
             known = self._encoded[id(original)] = encode(original)
         return known
 
+    def _parts_of(self, original: dict[Any, Any]) -> dict[Any, bytes]:
+        if (known := self._parts.get(id(original))) is None:
+            known = self._parts[id(original)] = {key: encode(value) for key, value in original.items()}
+        return known
+
     def _same(self, before: Any, after: Any) -> bool:
-        # Compared as JSON, because to Python True is 1.
-        try:
-            return self._encode(before) == encode(after)
-        except NOT_JSON:
-            return False
+        return _encodes_as(after, self._encode(before))
+
+
+def _encodes_as(value: Any, encoded: bytes) -> bool:
+    # Compared as JSON, because to Python True is 1.
+    try:
+        return encode(value) == encoded
+    except NOT_JSON:
+        return False
 
 
 def state_after(fixture: Any, changes: Iterable[StateChange]) -> Any:

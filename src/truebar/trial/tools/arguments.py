@@ -17,9 +17,22 @@ def is_injected(parameter: Parameter) -> bool:
     return parameter.name in ("self", "cls") or bool(_INJECTED.search(str(parameter.annotation)))
 
 
+def _plainly_fit(signature: Signature, named: dict[str, Any]) -> bool:
+    """The usual case, told in a fraction of the time that `Signature.bind` takes."""
+    for key, parameter in signature.parameters.items():
+        if parameter.kind is not Parameter.POSITIONAL_OR_KEYWORD:
+            return False
+        if key not in named and parameter.default is Parameter.empty:
+            return False
+    return named.keys() <= signature.parameters.keys()
+
+
 def by_name(signature: Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """Raises TypeError if the call does not fit the signature."""
-    named: dict[str, Any] = {}
+    named = dict(zip(signature.parameters, args, strict=False)) | kwargs
+    if len(named) == len(args) + len(kwargs) and _plainly_fit(signature, named):
+        return named
+    named = {}
     for key, value in signature.bind(*args, **kwargs).arguments.items():
         if signature.parameters[key].kind is Parameter.VAR_KEYWORD:
             named |= value
@@ -43,6 +56,8 @@ def as_call(signature: Signature, named: dict[str, Any]) -> tuple[list[Any], dic
     """The arguments as keywords, or by position where the signature demands it. Raises TypeError if they do not fit."""
     args: list[Any] = []
     kwargs = dict(named)
+    if _plainly_fit(signature, named):
+        return args, kwargs
     kinds = {parameter.kind for parameter in signature.parameters.values()}
     if kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL}:
         for key, parameter in signature.parameters.items():
