@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 
@@ -151,6 +152,7 @@ def _statuses(layer: str | dict[str, Any]) -> list[str]:
     return [layer[key] for key in keys if isinstance(layer.get(key), str)]
 
 
+@lru_cache(1024)
 def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
 
