@@ -3,7 +3,9 @@
     python benchmarks/commands.py [--cases 20 120 1200 10000] [--library]
 
 The agent and the judge are scripted and instant, so all of the time is Truebar's own. A trial has three
-tool calls and about 2 KB of text; an imported one has a transcript of about 6 KB. Needs Linux or macOS.
+tool calls and about 2 KB of text; an imported one has a transcript of about 6 KB. The suite in `live/` differs: its
+agent also calls a scripted stand-in model and a shop on loopback, and the time of those calls is in its figures.
+Needs Linux or macOS.
 """
 
 import argparse
@@ -14,8 +16,10 @@ import random
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from truebar.files.writing import as_yaml
@@ -52,6 +56,22 @@ def judge(messages):
     verdict = "fail" if "BAD" in messages[1]["content"] else "pass"
     return '{"fine": {"reason": "As asked.", "verdict": "%s"}}' % verdict
 """
+LIVE_AGENT = """
+import json
+import os
+from urllib.request import ProxyHandler, Request, build_opener
+
+import truebar
+from scripted import sync
+
+SERVER, send = os.environ["STAND_IN_SERVER"], build_opener(ProxyHandler({})).open
+
+def agent(ticket):
+    shop = send(f"{SERVER}/shop/{int(truebar.current().case_id[1:]) % 100}").read().decode()
+    asked = {"model": "stand-in", "messages": [{"role": "user", "content": ticket + shop}]}
+    send(Request(f"{SERVER}/v1/chat/completions", json.dumps(asked).encode())).read()
+    return sync(ticket)
+"""
 REVIEW = {"by": "author", "reviewer": "second", "reason": "Timing."}
 # name, the command line, and the same through the library
 STEPS = [
@@ -61,10 +81,14 @@ STEPS = [
     ("run, async, table", "run --suite table.yaml", "run('table.yaml')"),
     ("import", "import trials.jsonl", "import_run('trials.jsonl')"),
     ("report --html, imported", "report --html out.html", "publish(truebar.report(), html='out.html')"),
-    ("run, sync", "run", "run()"),
+    ("run, sync", "run --name sync", "run(name='sync')"),
     ("baseline", "baseline", "baseline()"),
-    ("run --quick", "run --quick", "run(quick=True)"),
-    ("run, async, baseline", "run --agent agent.py:not_sync", "run(agent='agent.py:not_sync')"),
+    ("run --quick", "run --quick --name quick", "run(quick=True, name='quick')"),
+    (
+        "run, async, baseline",
+        "run --agent agent.py:not_sync --name async",
+        "run(agent='agent.py:not_sync', name='async')",
+    ),
     ("regrade", "regrade", "regrade()"),
     ("report", "report", "report().screen()"),
     ("report --json", "report --json", "report().as_dict()"),
@@ -72,11 +96,58 @@ STEPS = [
     ("report --junit", "report --junit out.xml", "publish(truebar.report(), junit='out.xml')"),
     ("report --markdown", "report --markdown out.md", "publish(truebar.report(), markdown='out.md')"),
     ("compare", "compare", "compare()"),
+    ("compare, 3 runs", "compare sync async quick", "compare('sync', 'async', 'quick')"),
+    ("export", "export async out.jsonl", "export('async', 'out.jsonl')"),
+    ("report --list", "report --list", "runs()"),
+    ("report --case", "report --case c7", "transcripts('c7')"),
+    ("sign", "sign async --by owner --reject Timing.", "sign('async', by='owner', reject='Timing.')"),
+    ("status", "status", "status()"),
     ("calibrate", "calibrate labels.csv --suite judged.yaml", "calibrate('labels.csv', suite='judged.yaml')"),
+    ("settle", "settle --suite judged.yaml", "settle(suite='judged.yaml')"),
     ("sample", "sample queue.csv --class class --size 120", "sample('queue.csv', by='class', size=120)"),
     ("audit", "audit", "audit()"),
     ("amend, 4 runs", "amend " + " ".join(f"--{key} {text}" for key, text in REVIEW.items()), f"amend(**{REVIEW})"),
+    ("history", "history", "history()"),
+    ("incident", "incident c7 --why Timing.", "incident('c7', why='Timing.')"),
+    ("run, judged", "run --suite judged.yaml", "run('judged.yaml')"),
+    (
+        "label --sheet",
+        "label --rater third --sheet sheet.csv --suite judged.yaml",
+        "label(rater='third', sheet='sheet.csv', suite='judged.yaml')",
+    ),
+    ("prune", "prune --keep 1", "prune(keep=1)"),
+    ("record, live/", "record --suite live", "record('live')"),
+    ("run, live/", "run --suite live", "run('live')"),
+    ("baseline, live/", "baseline --suite live", "baseline(suite='live')"),
+    ("run --quick, replayed, live/", "run --quick --suite live", "run('live', quick=True)"),
 ]
+
+
+class StandIn(BaseHTTPRequestHandler):
+    """A shop that is read with GET, and a model that is asked with POST."""
+
+    def do_GET(self):
+        self.answer({"page": self.path, "open": True})
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        choice = {"message": {"role": "assistant", "content": "Refund it. " * 30}, "finish_reason": "stop"}
+        self.answer({"model": "stand-in", "choices": [choice], "usage": {"prompt_tokens": 60, "completion_tokens": 90}})
+
+    def answer(self, data):
+        body = json.dumps(data).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *words):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
 
 
 def write_suite(folder, size):
@@ -111,7 +182,6 @@ def write_suite(folder, size):
         }
         for n in range(size)
     ]
-    (folder / "fixtures").mkdir()
     orders = {f"O{n}": {"cents": 995, "notes": text(60), "refunds": []} for n in range(20)}
     settings = {"agent": "agent.py:sync", "tools": "tools.py", "cases": "cases.yaml"}
     settings |= {"trials": TRIALS, "gate": {"min_pass_rate": 0.85}}
@@ -125,18 +195,20 @@ def write_suite(folder, size):
         "table.yaml": as_yaml(settings | {"cases": "cases.csv", "agent": "agent.py:not_sync"}),
         "judged.yaml": as_yaml(settings | {"judge": {"model": "agent.py:judge", "rubric": "rubric.yaml"}}),
     }
+    files |= {f"live/{name}": files[name] for name in ("tools.py", "cases.yaml", "fixtures/shop.json")}
+    files |= {"live/scripted.py": AGENT, "live/agent.py": LIVE_AGENT}
+    files["live/truebar.yaml"] = as_yaml(settings | {"agent": "agent.py:agent", "recorded": ["GET 127.0.0.1:*/shop/*"]})
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content)
     table(
         "cases.csv",
         ["id", "input", "fixture", "expected.label"],
         ([c["id"], c["input"], "shop", c["expect"]["output"]["label"]] for c in cases),
     )
-    table(
-        "labels.csv",
-        ["case", "output", "label"],
-        ([c["id"], "BAD " * (n % 2) + text(40), n % 2 == 0] for n, c in enumerate(cases)),
-    )
+    labels = [[c["id"], "BAD " * (n % 2) + text(40), n % 2 == 0, "first"] for n, c in enumerate(cases)]
+    splits = [[case, output, not passed, "second"] for case, output, passed, _ in labels[::9]]
+    table("labels.csv", ["case", "output", "label", "rater"], labels + splits)
     table("queue.csv", ["input", "class"], ([text(30), n % 5] for n in range(size * TRIALS)))
     policy = text(400)
     with (folder / "trials.jsonl").open("w") as file:
@@ -177,6 +249,9 @@ def main():
     parser.add_argument("--library", action="store_true", help="call the library from a fresh interpreter")
     parser.add_argument("--keep", type=Path, help="make the suites here, and leave them for profiling")
     options = parser.parse_args()
+    server = Server(("127.0.0.1", 0), StandIn)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    os.environ["STAND_IN_SERVER"] = f"http://127.0.0.1:{server.server_port}"
     columns = []
     for size in options.cases:
         with tempfile.TemporaryDirectory() as scratch:

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import corrected_rate, criterion_rates, judge_doubts, shared_models
-from truebar.gate.proof import Exam, LabelsNeeded
 from truebar.judge.outputs import OVERALL
 from truebar.reporting.sentences import interval
 from truebar.types import Agreement, Case, CriterionProof, ErrorRate, Usage
 from truebar.wording import count, percent, some
+
+if TYPE_CHECKING:
+    from truebar.gate.proof import Exam, LabelsNeeded
 
 
 def coefficient(value: float | None) -> str:
@@ -38,7 +41,7 @@ def criterion_proof(name: str, proof: CriterionProof) -> str:
     return f"{name}{marks and f' ({marks})'}: {both_rates(proof.false_pass, proof.false_fail)}"
 
 
-def labels_needed(needed: LabelsNeeded) -> str:
+def labels_needed(needed: "LabelsNeeded") -> str:
     if needed.failures is None:
         return "a better judge or rubric: no number of labels would prove this one"
     wanted = []
@@ -51,7 +54,7 @@ def labels_needed(needed: LabelsNeeded) -> str:
     return "; ".join(wanted) or "no more labels"
 
 
-def shortage_notes(exam: Exam, cases: Sequence[Case]) -> Iterator[str]:
+def shortage_notes(exam: "Exam", cases: Sequence[Case]) -> Iterator[str]:
     """Failures count by case, so a small suite may have too few for the labels that are needed."""
     most = 0
     for name in (*sorted(exam.roles.never_ship), OVERALL):
@@ -65,7 +68,7 @@ def shortage_notes(exam: Exam, cases: Sequence[Case]) -> Iterator[str]:
             )
 
 
-def unasked_notes(exam: Exam) -> Iterator[str]:
+def unasked_notes(exam: "Exam") -> Iterator[str]:
     """Outputs whose only labels are on a criterion that has been renamed or removed."""
     asked = {OVERALL, *exam.roles.deciding, *exam.roles.advisory}
     gone = Counter(name for item in exam.items if asked.isdisjoint(item.criteria) for name in item.criteria)
