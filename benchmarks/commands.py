@@ -5,7 +5,7 @@
 The agent and the judge are scripted and instant, so all of the time is Truebar's own. A trial has three
 tool calls and about 2 KB of text; an imported one has a transcript of about 6 KB. The suite in `live/` differs: its
 agent also calls a scripted stand-in model and a shop on loopback, and the time of those calls is in its figures.
-Needs Linux or macOS.
+The agent in `large/` can reach 400 files of 100 lines, which count in its fingerprint. Needs Linux or macOS.
 """
 
 import argparse
@@ -116,6 +116,7 @@ STEPS = [
         "label(rater='third', sheet='sheet.csv', suite='judged.yaml')",
     ),
     ("prune", "prune --keep 1", "prune(keep=1)"),
+    ("run, large/", "run --suite large", "run('large')"),
     ("record, live/", "record --suite live", "record('live')"),
     ("run, live/", "run --suite live", "run('live')"),
     ("baseline, live/", "baseline --suite live", "baseline(suite='live')"),
@@ -148,6 +149,12 @@ class StandIn(BaseHTTPRequestHandler):
 
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
+
+
+def module_text(number):
+    imports = [f"from app.part{other} import step0, step1, step2" for other in range(max(number - 8, 0), number)]
+    step = "def step{}(given):\n    found = [os.path.join(one, 'a') for one in given if one]\n    return found\n"
+    return "\n".join(["import os", *imports, *map(step.format, range(23))])
 
 
 def write_suite(folder, size):
@@ -195,7 +202,10 @@ def write_suite(folder, size):
         "table.yaml": as_yaml(settings | {"cases": "cases.csv", "agent": "agent.py:not_sync"}),
         "judged.yaml": as_yaml(settings | {"judge": {"model": "agent.py:judge", "rubric": "rubric.yaml"}}),
     }
-    files |= {f"live/{name}": files[name] for name in ("tools.py", "cases.yaml", "fixtures/shop.json")}
+    shared = ("tools.py", "cases.yaml", "fixtures/shop.json", "truebar.yaml")
+    files |= {f"{inner}/{name}": files[name] for inner in ("live", "large") for name in shared}
+    files |= {f"large/app/part{n}.py": module_text(n) for n in range(400)}
+    files["large/agent.py"] = AGENT + "\ndef never_called():\n    import app.part399\n"
     files |= {"live/scripted.py": AGENT, "live/agent.py": LIVE_AGENT}
     files["live/truebar.yaml"] = as_yaml(settings | {"agent": "agent.py:agent", "recorded": ["GET 127.0.0.1:*/shop/*"]})
     for name, content in files.items():

@@ -1,10 +1,11 @@
 """Images and turns in inputs and results, in the forms that providers' messages give them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from truebar.lazy_regex import lazy_regex
-from truebar.values import as_text, digest
+from truebar.values import NOT_JSON, as_text, digest, encode
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _IMAGE_TYPES = ("image_url", "input_image", "image")
@@ -37,7 +38,13 @@ def image_of(part: dict[str, Any]) -> Image | None:
 
 def without_images(value: Any, found: list[Image]) -> Any:
     """The value with a mark in place of each image, which joins those `found`."""
+    with suppress(*NOT_JSON):
+        if b"image" not in encode(value):  # every form of one has the word
+            return value
+    return _marked(value, found)
 
+
+def _marked(value: Any, found: list[Image]) -> Any:
     def mark(image: Image) -> str:
         if image not in found:
             found.append(image)
@@ -46,12 +53,12 @@ def without_images(value: Any, found: list[Image]) -> Any:
     if isinstance(value, str):
         return _DATA_URL.sub(lambda url: mark(Image(url[0])), value) if ";base64," in value else value
     if isinstance(value, list):
-        return [without_images(item, found) for item in value]
+        return [_marked(item, found) for item in value]
     if not isinstance(value, dict):
         return value
     if image := image_of(value):
         return mark(image)
-    return {key: without_images(item, found) for key, item in value.items()}
+    return {key: _marked(item, found) for key, item in value.items()}
 
 
 class InputTurn(NamedTuple):

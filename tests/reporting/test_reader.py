@@ -1,5 +1,4 @@
-"""Reading a run: from the verdict to a cause, a case and the step where it went wrong, in the page and the workbench.
-"""
+"""Reading a run: from the verdict to a cause, a case and the step where it went wrong, in the page and the workbench."""
 
 import re
 from contextlib import ExitStack

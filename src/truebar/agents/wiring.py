@@ -45,8 +45,11 @@ def _own_functions(file: Path, names: set[str]) -> Iterator[tuple[str, str]]:
             else:
                 yield from search(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
 
+    source = file.read_bytes()
+    if source.isascii() and not any(name.encode() in source for name in names):  # as in most of a large project
+        return
     with suppress(SyntaxError, ValueError):
-        yield from search(ast.parse(file.read_bytes()), "")
+        yield from search(ast.parse(source), "")
 
 
 def _is_tracked(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

@@ -85,8 +85,7 @@ class Exam:
         return needed
 
     def _passes_lacking(self, rates: dict[str, ErrorRates]) -> int:
-        """Passes show that it does not catch failures by failing everything, so they are needed on the same criteria.
-        """
+        """Passes show that it does not catch failures by failing everything, so they are needed on the same criteria."""
         failed = {label.criterion for item in self.items for label in item.labels if not label.passed}
         tested = failed & {OVERALL, *self.roles.deciding}
         return FEWEST_PASSES - min(rates[name].false_fail.of for name in tested or [OVERALL])

@@ -2,11 +2,15 @@
 
 import ast
 import sysconfig
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, lru_cache
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parents[1])
 _LIBRARY_FOLDERS = (_PACKAGE, sysconfig.get_path("stdlib"), "<")
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+_LookUp = Callable[[Path, str], tuple[list[Path], Path | None]]
 
 
 def is_users(file: str) -> bool:
@@ -38,12 +42,13 @@ def with_imports(
     path: Path, folder: Path, not_through: Collection[Path] = (), more_roots: Iterable[Path] = ()
 ) -> set[Path]:
     """The file and all that it imports, directly or not, from its own package or folder, or from `folder`."""
-    roots = (*import_roots(path, folder), *more_roots)
+    roots = tuple(dict.fromkeys([*import_roots(path, folder), *more_roots]))
+    look_up = cache(_look_up)  # for this search alone, since files come and go
     found = {path}
     waiting = [path]
     while waiting:
         file = waiting.pop()
-        for imported in _imports(file, roots) if is_users(str(file)) else ():
+        for imported in _imports(file, roots, look_up) if is_users(str(file)) else ():
             if imported not in found and imported not in not_through:
                 found.add(imported)
                 waiting.append(imported)
@@ -69,25 +74,52 @@ def nodes_of(path: Path) -> Iterable[ast.AST]:
         return ()
 
 
-def _imports(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
-    for node in nodes_of(path):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                yield from files_imported_by(node, alias, path, roots)
+def _imports(path: Path, roots: tuple[Path, ...], look_up: _LookUp) -> Iterator[Path]:
+    try:
+        statements = _import_statements(path.read_bytes())
+    except (SyntaxError, ValueError, OSError):
+        return
+    for node in statements:
+        for alias in node.names:
+            yield from files_imported_by(node, alias, path, roots, look_up)
+
+
+@lru_cache(10_000)
+def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
+    """A run asks about each file several times. Expressions are most of a tree, and can hold no import."""
+    statements = list(ast.parse(source).body)
+    for statement in statements:
+        for block in _BLOCKS:
+            statements += getattr(statement, block, ())
+    return [statement for statement in statements if isinstance(statement, ast.Import | ast.ImportFrom)]
+
+
+def _look_up(folder: Path, name: str) -> tuple[list[Path], Path | None]:
+    """The files of the module of this name, and the folder of its submodules if there is one."""
+    inner = folder / name
+    files = [path.resolve() for path in (inner / "__init__.py", folder / f"{name}.py") if path.is_file()]
+    return files, inner if inner.is_dir() else None
 
 
 def files_imported_by(
-    node: ast.Import | ast.ImportFrom, alias: ast.alias, path: Path, roots: tuple[Path, ...]
+    node: ast.Import | ast.ImportFrom,
+    alias: ast.alias,
+    path: Path,
+    roots: tuple[Path, ...],
+    look_up: _LookUp = _look_up,
 ) -> Iterator[Path]:
     prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
     level = node.level if isinstance(node, ast.ImportFrom) else 0
     for root in path.parents[level - 1 : level] if level else roots:
-        yield from module_files(root, prefix + alias.name)
+        yield from module_files(root, prefix + alias.name, look_up)
         if level and not prefix and (root / "__init__.py").is_file():  # from . import name
             yield (root / "__init__.py").resolve()
 
 
-def module_files(root: Path, dotted_name: str) -> Iterator[Path]:
+def module_files(root: Path, dotted_name: str, look_up: _LookUp = _look_up) -> Iterator[Path]:
     for part in dotted_name.split("."):
-        root = root / part
-        yield from (path.resolve() for path in (root / "__init__.py", root.parent / f"{part}.py") if path.is_file())
+        files, inner = look_up(root, part)
+        yield from files
+        if inner is None:
+            return
+        root = inner
