@@ -47,6 +47,7 @@ HEAVY |= {
     "truebar.gate.pooling",
     "truebar.store.archives",
     "truebar.files.shown",
+    "truebar.workflows.report",
 }
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")

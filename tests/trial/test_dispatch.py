@@ -42,3 +42,12 @@ def test_the_id_of_a_call_is_no_source_for_a_field(suite):
     case = {"expect": {"checks": [{"no_invented_field": {"source": "calls"}}]}}
     suite.make(case, "def agent(text):\n    look_up('A')\n    return {'order': 'call_1'}", TOOLS)
     assert suite.grade()[0] == "failed"
+
+
+@pytest.mark.parametrize("call", ["", "cents=1", "'A', order='B'", "'A', tip=1", "'A', 1, 2"])
+def test_no_call_that_python_would_refuse_reaches_a_stand_in(suite, call):
+    agent = f"def agent(text):\n    try: refund({call})\n    except TypeError: return text"
+    suite.make(ECHO, agent, TOOLS).run()
+    attempt = suite.trials()[0]["attempt"]
+    assert attempt["output"]
+    assert attempt["calls"][0]["error"].startswith("TypeError: refund()")

@@ -49,7 +49,9 @@ def grade(
     numbers = case.checked_turns
     whole = _Grading(suite, _part_of(case, None) if numbers else case, attempt, judgement, checks_broken)
     whole.run()
-    turns = attempts_by_turn(attempt) if numbers else []
+    if not numbers:
+        return whole.result()
+    turns = attempts_by_turn(attempt)
     for number in numbers:
         part = replace(_part_of(case, number), criteria=())
         if number <= len(turns):

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from truebar.types import Attempt, Grade, Judgement, Run, Trial
 
 # One statement for many rows: each step of SQLite gives up the GIL, and a busy agent is slow to give it back.
 _ROWS_A_STATEMENT = 1000
+_encode = msgspec.json.Encoder().encode
 _read_grade = msgspec.json.Decoder(Grade).decode
 _read_evidence = msgspec.json.Decoder(tuple[Attempt | None, Judgement | None]).decode
 _WITH_EVIDENCE = (
@@ -59,26 +61,30 @@ class Attempts:
         number, stored = self.number_of(run), list[Grade]()
         for start in range(0, len(trials), _ROWS_A_STATEMENT):
             batch = trials[start : start + _ROWS_A_STATEMENT]
-            evidence = [msgspec.json.encode(_evidence_of(trial)) for trial in batch]
-            grades = [msgspec.json.encode(trial.grade) for trial in batch]
+            evidence = list(map(_encode, map(_evidence_of, batch)))
+            grades = [_encode(trial.grade) for trial in batch]
             if redaction.may_hold_a_secret(b"".join(evidence + grades)):
                 for index, trial in enumerate(batch):  # the attempt first, since it shows what is a secret
                     evidence[index], grades[index] = map(redaction.encode, (_evidence_of(trial), trial.grade))
                 stored += map(_read_grade, grades)
             else:
                 stored += [trial.grade for trial in batch]
-            # sqlite3 looks for an adapter for each `bytes` and each None, which takes longer than storing them.
-            cells: list[Any] = []
-            has_sources = any(trial.row for trial in batch)
-            for trial, grade, attempt in zip(batch, grades, evidence, strict=True):
-                cells += trial.case, trial.number, bytearray(grade), bytearray(attempt)
-                if has_sources:
-                    cells.append(trial.row or None)
-            rows = ",".join([f"({number},?,?,?,?,{'?' if has_sources else 'NULL'})"] * len(batch))
-            self._db.execute(
-                f"INSERT INTO attempts (run, case_id, trial, grade, evidence, source) VALUES {rows}", cells
-            )
+            self._insert(number, batch, grades, evidence)
         return stored
+
+    def _insert(self, number: int, batch: Sequence[Trial], grades: list[bytes], evidence: list[bytes]) -> None:
+        """sqlite3 looks for an adapter for each `bytes` and each None, which takes longer than storing them."""
+        columns: dict[str, Iterable[Any]] = {
+            "case_id": [trial.case for trial in batch],
+            "trial": [trial.number for trial in batch],
+            "grade": map(bytearray, grades),
+            "evidence": map(bytearray, evidence),
+        }
+        if any(sources := [trial.row or None for trial in batch]):
+            columns["source"] = sources
+        rows = ",".join([f"({number}{',?' * len(columns)})"] * len(batch))
+        cells = list(chain.from_iterable(zip(*columns.values(), strict=True)))
+        self._db.execute(f"INSERT INTO attempts (run, {', '.join(columns)}) VALUES {rows}", cells)
 
     def inherit(self, run: Run, parent: Run, hidden: Iterable[str]) -> None:
         row = self.number_of(run), self.number_of(parent), self._last(), msgspec.json.encode(sorted(hidden))

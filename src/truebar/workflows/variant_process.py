@@ -18,7 +18,6 @@ from truebar.suite.reading import read_suite, suite_file
 from truebar.suite.variants import shaping_variables, variables_of, variant_named
 from truebar.types import StrPath, Variant
 from truebar.usercode.process import catching_signals, taking_turn
-from truebar.workflows.report import report
 
 _START = """
 import json, sys
@@ -45,6 +44,8 @@ class RunOptions(Struct):
 
 
 def run_apart(suite: StrPath, options: RunOptions) -> Report:
+    from truebar.workflows.report import report
+
     path, name = suite_file(suite), options.variant
     variant = variant_named(read_suite(path).config, name)
     refuse_remote(name, variant, options.cluster)
