@@ -17,6 +17,7 @@ TREES = {
 # Each brings numpy, Jinja, Dask, an HTTP client or a server.
 HEAVY = {
     "truebar.gate.worse",
+    "truebar.gate.strata",
     "truebar.workflows.replay",
     "truebar.runner.differences",
     "truebar.runner.cluster",
@@ -48,6 +49,7 @@ HEAVY |= {
     "truebar.workflows.drift",
     "truebar.store.archives",
     "truebar.files.shown",
+    "truebar.agents.replaying",
     "truebar.workflows.report",
 }
 # These start before anyone has asked for the library.

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from truebar.agents.pauses import not_paused
-from truebar.agents.replaying import ask_or_replay
 from truebar.llm.chat import Model, ModelError, ModelRequest
 from truebar.trial.recorder import Recorder
 from truebar.types import Case, SimulatedUser
@@ -60,6 +59,8 @@ async def _next_from(simulator: Model, user: SimulatedUser, trial: Recorder) -> 
 
 
 async def _whole_turn(simulator: Model, request: ModelRequest, trial: Recorder) -> str:
+    from truebar.agents.replaying import ask_or_replay  # brings the reader of every wire format
+
     for _ in range(_TRIES):
         reply = (await ask_or_replay(trial, simulator, request, None)).completion
         reply.usage.role = "user"

@@ -4,7 +4,6 @@ from truebar.gate.causes import Cause
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
-from truebar.gate.strata import is_all_replayed
 from truebar.gate.summary import Slice, Steps, is_flaky, money_saved, observed
 from truebar.gate.tally import MISSING, CaseTally
 from truebar.reporting import drift
@@ -177,6 +176,8 @@ def version_name(version: int, fingerprint: str) -> str:
 def against_baseline(evaluation: Evaluation) -> str:
     if not (found := evaluation.against_baseline):
         return ""
+    from truebar.gate.strata import is_all_replayed  # brings numpy
+
     change, baseline = found.change, evaluation.run_context.baseline
     regraded = " (regraded)" if baseline and baseline.graded_as else ""
     if baseline and not evaluation.tally.replay.is_random and is_all_replayed(evaluation.tally.graded, baseline):
