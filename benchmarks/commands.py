@@ -1,4 +1,4 @@
-"""Wall time and peak memory of every command, at four sizes, on the command line and through the library.
+"""Wall time, CPU time and peak memory of every command, at four sizes, on the command line and through the library.
 
     python benchmarks/commands.py [--cases 20 120 1200 10000] [--library]
 
@@ -250,7 +250,8 @@ def measure(command, folder):
         if child.returncode == 2 or "Traceback" in log.read():
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read()}")
-    return f"{seconds:.2f} s, {usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB"
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return f"{seconds:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of CPU, {megabytes:.0f} MB"
 
 
 def main():
