@@ -25,7 +25,6 @@ HEAVY = {
     "truebar.workflows.pages",
     "truebar.workbench.base",
     "truebar.workbench.server",
-    "truebar.labelling.server",
     "truebar.llm.providers",
     "truebar.agents.outside",
     "truebar.trial.tools",

@@ -26,6 +26,7 @@ def firefox():
     options = webdriver.FirefoxOptions()
     options.binary_location = program
     options.add_argument("--headless")
+    options.unhandled_prompt_behavior = "ignore"
     options.set_preference("network.dns.disabled", True)  # only loopback, by its address
     with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
         browser.implicitly_wait(20)
@@ -63,8 +64,9 @@ def unpacked(pdf):
 
 
 def test_signing_asks_first(firefox, example):
+    example.configure(agent="agent.py:revised")
     truebar.freeze(suite=example.path)
-    run = example.run(agent="agent.py:revised").run.id
+    run = example.run().run.id
     with workbench(example) as (root, _):
         firefox.get(f"{root}runs/{run}")
         firefox.find_element("name", "by").send_keys("ana")

@@ -5,11 +5,25 @@ import os
 from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, cast
 
 from truebar import limits
 from truebar.errors import TruebarError
+
+_supposed: ContextVar[tuple[Path, bytes, list[Path]] | None] = ContextVar("truebar_supposed_file", default=None)
+
+
+@contextmanager
+def supposing(path: Path, content: bytes) -> Iterator[list[Path]]:
+    """Read the file as if it had this content, to try an edit before it is written. Lists each reading."""
+    readings: list[Path] = []
+    token = _supposed.set((path, content, readings))
+    try:
+        yield readings
+    finally:
+        _supposed.reset(token)
 
 
 def display_path(path: Path) -> str:
@@ -23,6 +37,10 @@ def _opened(path: Path, limit: int) -> Iterator[IO[bytes]]:
     """The file, unpacked if its name ends in .gz."""
     import zlib
 
+    if (supposed := _supposed.get()) and supposed[0] == path:
+        supposed[2].append(path)
+        yield io.BytesIO(supposed[1])
+        return
     try:
         _within(limit, path.stat().st_size, path)
         if path.suffix.lower() == ".gz":

@@ -16,7 +16,9 @@ from tornado.web import HTTPError, RequestHandler
 
 from truebar.errors import TruebarError
 from truebar.reporting.html import render
+from truebar.workbench.sittings import Sittings
 from truebar.workflows.excuses import may_run_code
+from truebar.workflows.stored_runs import kept_tallies
 
 TEMPLATES = Path(__file__).with_name("templates")
 _SECTIONS = {"Runs": "runs", "The set": "set", "Reviews": "reviews", "Labelling": "label", "The judge": "judge"}
@@ -25,15 +27,25 @@ _SECTIONS |= {"Production": "production"}
 
 @dataclass
 class Workbench:
-    """`hosts` are the names that it answers to. `name` is who last signed a form, to fill in the next."""
+    """`hosts` are the names that it answers to. `name` is who last signed a form, to fill in the next.
+
+    If it `ends_with_labelling`, a rater who says that they are done closes it.
+    """
 
     suite: Path
     title: str
     token: str = field(default_factory=lambda: secrets.token_urlsafe(24))
     hosts: set[str] = field(default_factory=set)
     name: str = ""
+    ends_with_labelling: bool = False
+    sittings: Sittings = field(default_factory=Sittings)
     finished: threading.Event = field(default_factory=threading.Event)
     kept: dict[str, Any] = field(default_factory=dict)
+
+    def enter(self) -> None:
+        """Before any reading, in each thread or task."""
+        may_run_code.set(False)
+        kept_tallies.set(self.kept.setdefault("tallies", {}))
 
     def command(self, name: str, *arguments: str, **options: str | bool) -> dict[str, Any]:
         """The JSON of a command, run in a process of its own, as the suite's code must be. Raises if it refuses."""
@@ -56,17 +68,17 @@ class Workbench:
         return result
 
 
-class Redirect(NamedTuple):
+class SeeOther(NamedTuple):
     """To this path under the workbench's root. `done` is said there, and is to be set only once it is on disk."""
 
     path: str
     done: str = ""
 
 
-class Screen(RequestHandler):
+class ScreenHandler(RequestHandler):
     """A subclass has `show` for GET and `save` for POST.
 
-    They run in a thread, and give a page, data or a `Redirect`.
+    They run in a thread, and give a page, data or a `SeeOther`.
     """
 
     section: ClassVar[str] = ""
@@ -122,14 +134,14 @@ class Screen(RequestHandler):
         await self._answer(self.save, parts)
 
     async def _answer(self, work: Callable[..., Any], parts: tuple[str, ...]) -> None:
-        may_run_code.set(False)
+        self.workbench.enter()
         try:
             answer = await asyncio.to_thread(work, *parts)
         except (TruebarError, OSError) as error:
             self.set_status(400)
             self._refuse(str(error))
             return
-        if isinstance(answer, Redirect):
+        if isinstance(answer, SeeOther):
             path, mark, place = answer.path.partition("#")
             if answer.done:
                 self.workbench.kept[f"done/{(ticket := secrets.token_hex(4))}"] = answer.done

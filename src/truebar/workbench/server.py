@@ -12,11 +12,22 @@ from tornado.web import Application
 
 from truebar.errors import TruebarError
 from truebar.reporting.progress import announce
-from truebar.workbench import comparing, production, releases, runs
-from truebar.workbench.base import Screen, Workbench
+from truebar.workbench import cases, comparing, incidents, judge, labelling, production, releases, reviews, runs, splits
+from truebar.workbench.base import ScreenHandler, Workbench
 
 _LARGEST_BODY = 20_000_000
-ROUTES: dict[str, type[Screen]] = {**runs.ROUTES, **releases.ROUTES, **comparing.ROUTES, **production.ROUTES}
+ROUTES: dict[str, type[ScreenHandler]] = {
+    **runs.ROUTES,
+    **releases.ROUTES,
+    **comparing.ROUTES,
+    **production.ROUTES,
+    **cases.ROUTES,
+    **incidents.ROUTES,
+    **reviews.ROUTES,
+    **labelling.ROUTES,
+    **splits.ROUTES,
+    **judge.ROUTES,
+}
 
 
 def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None:
@@ -31,7 +42,7 @@ def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None
     shared = {"workbench": workbench}
     application = Application(
         [(f"/[^/]*/{path}", screen, shared) for path, screen in ROUTES.items()],
-        default_handler_class=Screen,
+        default_handler_class=ScreenHandler,
         default_handler_args=shared,
         log_function=lambda handler: None,  # every address holds the token
     )
@@ -47,6 +58,8 @@ def serve(workbench: Workbench, start: str, port: int, *, browser: bool) -> None
     # In a thread, so that a notebook's own loop is not in the way.
     (listening := threading.Thread(target=asyncio.run, args=[listen()], daemon=True)).start()
     announce(f"The workbench is at {url}\nCtrl-C stops it.")
+    for read_ahead in (runs.read_ahead, cases.read_ahead):
+        threading.Thread(target=read_ahead, args=[workbench], daemon=True).start()
     if browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     with suppress(KeyboardInterrupt):
