@@ -17,6 +17,7 @@ TREES = {
 # Each brings numpy, Jinja, Dask, an HTTP client or a server.
 HEAVY = {
     "truebar.gate.worse",
+    "truebar.gate.strata",
     "truebar.workflows.replay",
     "truebar.runner.differences",
     "truebar.runner.cluster",
@@ -46,6 +47,9 @@ HEAVY |= {
     "truebar.gate.pooling",
     "truebar.workflows.drift",
     "truebar.store.archives",
+    "truebar.files.shown",
+    "truebar.agents.replaying",
+    "truebar.workflows.report",
 }
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")

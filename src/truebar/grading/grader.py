@@ -60,7 +60,9 @@ def grade(
     if in_production:
         whole.other_words = other_words(attempt)
     whole.run()
-    turns = attempts_by_turn(attempt) if numbers else []
+    if not numbers:
+        return whole.result()
+    turns = attempts_by_turn(attempt)
     for number in numbers:
         part = replace(_part_of(case, number), criteria=())
         if number <= len(turns):
