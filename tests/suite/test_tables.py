@@ -67,7 +67,9 @@ def test_a_reference_is_for_the_judge(suite):
 
 def test_a_held_out_row_is_hidden(suite):
     table(suite, "id,input,expected,Holdout\na,zebra,horse,yes\nb,mule,ox,\n")
-    shown = str(suite.run())
+    report = suite.run()
+    truebar.publish(report, html=suite.path / "page.html")
+    shown = f"{report}{report.as_dict()}{suite.read('page.html')}"
     assert "mule" in shown
     assert "zebra" not in shown
 

@@ -81,7 +81,9 @@ class JudgeSpec:
         return {name: digest([question, own]) for name, question in questions.items()}
 
     def key(self, judge_input: JudgeInput) -> str:
-        material = prompts.material_of(prompts.parts_of(judge_input))
+        return self._key(judge_input, prompts.material_of(prompts.parts_of(judge_input)))
+
+    def _key(self, judge_input: JudgeInput, material: prompts.Material) -> str:
         return digest([self.fingerprint, list(self.questions(judge_input)), material.text])
 
 
@@ -110,18 +112,24 @@ class Judge(JudgeSpec):
             await model.close()
 
     async def grade(self, judge_input: JudgeInput) -> Judgement:
+        material = prompts.material_of(prompts.parts_of(judge_input))
+        return await self._grade(judge_input, material, self._key(judge_input, material))
+
+    async def grade_once(self, case: str, judge_input: JudgeInput) -> Judgement:
+        """For a run, in which many trials of a case may be the same."""
+        material = prompts.material_of(prompts.parts_of(judge_input))
+        key = self._key(judge_input, material)
+        return await self._shared.get(case, key, partial(self._grade, judge_input, material, key))
+
+    async def _grade(self, judge_input: JudgeInput, material: prompts.Material, key: str) -> Judgement:
         if not self.settings.model:
             return Judgement("", error=NO_MODEL)
         questions = self.questions(judge_input)
         listed = "\n".join(f"- {criterion}: {question}" for criterion, question in questions.items())
         schema = prompts.closed_object(dict.fromkeys(questions, prompts.choice_schema("verdict", _VERDICTS)))
         system, read = f"{prompts.GRADING}\n\nCriteria:\n{listed}", partial(self._verdicts_in, list(questions))
-        asked = await self.ask(system, prompts.parts_of(judge_input), schema, read)
-        return Judgement(self.key(judge_input), asked.found or {}, asked.error, asked.raw, asked.usage)
-
-    async def grade_once(self, case: str, judge_input: JudgeInput) -> Judgement:
-        """For a run, in which many trials of a case may be the same."""
-        return await self._shared.get(case, self.key(judge_input), partial(self.grade, judge_input))
+        asked = await self.ask(system, material, schema, read)
+        return Judgement(key, asked.found or {}, asked.error, asked.raw, asked.usage)
 
     def _verdicts_in(self, asked: list[str], reply: dict[str, Any]) -> dict[str, CriterionVerdict]:
         known = {*(criterion.id for criterion in self.rubric), *JUDGED_KEYS}
@@ -137,9 +145,8 @@ class Judge(JudgeSpec):
         }
 
     async def ask(
-        self, system: str, parts: dict[str, Any], schema: dict[str, Any], read: Callable[[dict[str, Any]], T]
+        self, system: str, material: prompts.Material, schema: dict[str, Any], read: Callable[[dict[str, Any]], T]
     ) -> JudgeReply[T]:
-        material = prompts.material_of(parts)
         turn = user_turn(material.text, material.images)
         usage: tuple[Usage, ...] = ()
         error = raw = ""

@@ -45,7 +45,8 @@ async def compare_pair(judge: Judge, case: str, old: JudgeInput, new: JudgeInput
         shown = {
             f"{place}-{name}": one[name] for place, one in (("first", first), ("second", second)) for name in _OWN_PARTS
         }
-        asked = await judge.ask(system, shared | shown, prompts.choice_schema("winner", _CHOICES), _read)
+        material = prompts.material_of(shared | shown)
+        asked = await judge.ask(system, material, prompts.choice_schema("winner", _CHOICES), _read)
         usage += asked.usage
         if asked.found is None:
             return PairwiseVerdict(case, "error", False, reason=asked.error, usage=usage)
