@@ -27,7 +27,7 @@ def with_seals(new: list[Label], on_record: Iterable[Label], limit: float) -> li
 def with_misses(tuning: Tuning, items: list[LabelledOutput]) -> Tuning:
     """All open labels are spent with a miss. Those left would be the ones that the judge already gets right."""
     missed, sealed_misses = set[str](), 0
-    for item in items:
+    for item in (item for item in items if item.answers):
         criteria = [name for name in item.disagreements() if not item.people_pass(name)]
         if item.is_sealed:
             sealed_misses += bool(criteria)
@@ -37,14 +37,13 @@ def with_misses(tuning: Tuning, items: list[LabelledOutput]) -> Tuning:
     return replace(tuning, missed=tuple(sorted(missed)), outputs=tuple(sorted(outputs)), sealed_misses=sealed_misses)
 
 
-def is_news(tuning: Tuning, earlier: Iterable[Tuning]) -> bool:
-    return not any(
-        one.judge == tuning.judge
-        and set(one.missed) >= set(tuning.missed)
-        and set(one.outputs) >= set(tuning.outputs)
-        and (one.sealed_misses or not tuning.sealed_misses)
-        for one in earlier
-    )
+def news_in(tuning: Tuning, earlier: Iterable[Tuning]) -> Tuning | None:
+    """Less the outputs that this judge has spent already, or each new label would list them all again."""
+    alike = [one for one in earlier if one.judge == tuning.judge and set(one.missed) >= set(tuning.missed)]
+    outputs = set(tuning.outputs).difference(*(one.outputs for one in alike))
+    if outputs or not any(one.sealed_misses or not tuning.sealed_misses for one in alike):
+        return replace(tuning, outputs=tuple(sorted(outputs)))
+    return None
 
 
 def mark_spent(items: list[LabelledOutput], tunings: Iterable[Tuning], wordings: Mapping[str, str]) -> None:

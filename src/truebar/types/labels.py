@@ -143,6 +143,7 @@ class Tuning(Stored):
     """What people could learn from holding one judge against the labels.
 
     `wordings` fingerprint its criteria. It `missed` open failures on these criteria, and `outputs` were open then.
+    Those that an earlier tuning of this judge lists, for the same misses, are not listed again.
     """
 
     at: Verbatim[str]

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from truebar.gate.proof import Exam, proof_of
 from truebar.judge.judging import JudgeSpec
-from truebar.judge.outputs import labelled_outputs
-from truebar.judge.tuning import is_news, mark_spent, tries_at_the_labels, with_misses
+from truebar.judge.outputs import LabelledOutput, labelled_outputs
+from truebar.judge.tuning import mark_spent, news_in, tries_at_the_labels, with_misses
 from truebar.store.labels import labels_on_record
 from truebar.store.record import RecordFolder
 from truebar.store.runs import now
@@ -45,14 +45,22 @@ class JudgeOnRecord(NamedTuple):
     tunings: list[Tuning]
 
 
-def judge_on_record(judge: JudgeSpec, record: RecordFolder, gate: Gate) -> JudgeOnRecord:
-    items, calibrations = labelled_outputs(labels_on_record(record)), calibrations_of(judge, record)
+def _look_up_answers(judge: JudgeSpec, items: list[LabelledOutput], calibrations: list[Calibration]) -> None:
     for item in items:
         asked, key = judge.questions(item.judge_input), judge.key(item.judge_input)
         item.under(judge.roles, asked)
         item.answers = [one.answers[key] for one in calibrations if key in one.answers] if asked else [{}]
+
+
+def _as_tuning(judge: JudgeSpec, calibrations: list[Calibration]) -> Tuning:
     files = {name: content for one in calibrations for name, content in one.files.items()}
-    today = Tuning(now(), judge.settings.model, digest([judge.fingerprint, files]), judge.wordings(files))
+    return Tuning(now(), judge.settings.model, digest([judge.fingerprint, files]), judge.wordings(files))
+
+
+def judge_on_record(judge: JudgeSpec, record: RecordFolder, gate: Gate) -> JudgeOnRecord:
+    items, calibrations = labelled_outputs(labels_on_record(record)), calibrations_of(judge, record)
+    _look_up_answers(judge, items, calibrations)
+    today = _as_tuning(judge, calibrations)
     tunings = record.entries(_TUNING, Tuning)
     mark_spent(items, tunings, today.wordings)
     exam = Exam(items, gate, judge.roles, tries_at_the_labels(today, tunings))
@@ -66,10 +74,22 @@ def stored_proof(suite: Suite, record: RecordFolder) -> Proof:
 
 def keep_tuning(record: RecordFolder, found: JudgeOnRecord) -> None:
     """Call it before anyone can see the judge's misses."""
-    tuning = with_misses(found.today, found.exam.items)
-    if found.proof.calibrated and is_news(tuning, found.tunings):
+    if found.proof.calibrated:
+        _keep_news(record, with_misses(found.today, found.exam.items), found.tunings)
+
+
+def keep_misses(judge: JudgeSpec, record: RecordFolder, calibrations: list[Calibration]) -> None:
+    """As `keep_tuning`, without the cost of a proof. Only an output that somebody failed can be a miss."""
+    if calibrations:
+        items = labelled_outputs(labels_on_record(record))
+        _look_up_answers(judge, [item for item in items if not all(one.passed for one in item.labels)], calibrations)
+        _keep_news(record, with_misses(_as_tuning(judge, calibrations), items), record.entries(_TUNING, Tuning))
+
+
+def _keep_news(record: RecordFolder, tuning: Tuning, earlier: list[Tuning]) -> None:
+    if news := news_in(tuning, earlier):
         with record.changing():
-            record.add(_TUNING, [tuning])
+            record.add(_TUNING, [news])
 
 
 def keep_judgements(

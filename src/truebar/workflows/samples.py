@@ -23,7 +23,7 @@ from truebar.suite.model import Suite
 from truebar.types import Draw, JudgeInput, Label
 from truebar.workflows.ledger import open_ledger
 from truebar.workflows.past import labelled_failure
-from truebar.workflows.proof import calibrations_of, judge_on_record, keep_judgements, keep_tuning
+from truebar.workflows.proof import calibrations_of, keep_judgements, keep_misses
 
 _FOLDER = "samples"
 
@@ -82,12 +82,13 @@ class Samples:
         with record.changing():
             add_labels(record, with_seals(labels, record.entries(LABELS, Label), gate.max_false_pass))
         # The judge has already answered on these, so each label counts for or against it at once.
+        kept = calibrations_of(self.judge, record)
         if sample.judge == self.judge.fingerprint:
-            kept = calibrations_of(self.judge, record)
             given = [item.judgement for item in sample.items if item.judgement]
-            new = [one for one in given if not any(old.answers.get(one.key) == one.answers for old in kept)]
-            keep_judgements(self.judge, record, new, run.judge_files if run else {}, afresh=False)
-        keep_tuning(record, judge_on_record(self.judge, record, gate))
+            if new := [one for one in given if not any(old.answers.get(one.key) == one.answers for old in kept)]:
+                keep_judgements(self.judge, record, new, run.judge_files if run else {}, afresh=False)
+                kept = calibrations_of(self.judge, record)
+        keep_misses(self.judge, record, kept)
 
     def _draw(self, run_id: str | None, size: int) -> SpotCheck:
         name, judge, earlier = f"s{now()[:10].replace('-', '')}-{os.urandom(2).hex()}", self.judge, self.stored()
