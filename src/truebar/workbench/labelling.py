@@ -12,7 +12,7 @@ from truebar.suite.reading import read_suite
 from truebar.values import NOT_JSON
 from truebar.workbench.base import ScreenHandler, SeeOther
 from truebar.workbench.sittings import address_of
-from truebar.workflows.judge_standing import open_splits
+from truebar.workflows.judge_standing import held_out_ids, open_splits
 from truebar.workflows.samples import Samples
 
 STYLE = ("labelling.css",)
@@ -65,10 +65,11 @@ class Grading(_OfASample):
     def show(self, *parts: str) -> str:
         session = self.workbench.sittings.begin(self.session(parts[0]))
         self.workbench.name = session.rater
+        held_out = held_out_ids(read_suite(self.workbench.suite))
         # Neither the case's id nor how the output was drawn is sent: both could give a verdict away.
         outputs = [
             {
-                "steps": evidence_steps(item.judge_input),
+                "steps": [] if item.case in held_out else evidence_steps(item.judge_input),
                 "questions": list(item.questions.items()),
                 "ratings": list(ratings.values()),
             }
@@ -86,6 +87,7 @@ class Grading(_OfASample):
             raise TruebarError(f"The labels could not be read: {error}.") from None
         rubric = self.field("rubric")
         session = self.workbench.sittings.begun(parts[0], self.field("by"), rubric) or self.session(parts[0], rubric)
+        self.workbench.sittings.resume(session)
         session.add(ratings)
         return {"saved": len(ratings)}
 
@@ -108,7 +110,7 @@ class Finishing(_OfASample):
         )
 
     def save(self, *parts: str) -> SeeOther | str:
-        self.workbench.sittings.current = None
+        self.workbench.sittings.end(self.field("by"))
         if not self.workbench.ends_with_labelling:
             return SeeOther("label", "Thank you. Your labels are saved in record/, which is to be committed.")
         page = self.page("label_closed.html", STYLE, sections={})

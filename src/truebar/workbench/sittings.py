@@ -7,7 +7,10 @@ from truebar.values import fold
 
 
 class Sittings:
-    """`current` is that of the rater who is at work. Other screens keep from them what they have yet to label."""
+    """`current` is that of the rater who last opened or labelled a sample.
+
+    Other screens keep from them what they have yet to label.
+    """
 
     def __init__(self) -> None:
         self.current: LabelSession | None = None
@@ -18,6 +21,18 @@ class Sittings:
         rater = fold(session.rater)
         self.current = self._last[rater] = self._begun[session.spot_check.id, rater, session.rubric] = session
         return session
+
+    def resume(self, session: LabelSession) -> None:
+        """A late save under an earlier rubric does not replace the rater's own sitting."""
+        if not self._is_at_work(session.rater):
+            self.current = session
+
+    def end(self, rater: str) -> None:
+        if self._is_at_work(rater):
+            self.current = None
+
+    def _is_at_work(self, rater: str) -> bool:
+        return self.current is not None and fold(self.current.rater) == fold(rater)
 
     def begun(self, sample: str, rater: str, rubric: str) -> LabelSession | None:
         return self._begun.get((sample, fold(rater), rubric))

@@ -21,7 +21,7 @@ def judge_standing(suite: Suite) -> CalibrateResult:
     found = judge_on_record(JudgeSpec(suite), record, suite.case_set.gate)
     keep_tuning(record, found)
     notes = [*unasked_notes(found.exam), *shortage_notes(found.exam, suite.cases)]
-    return CalibrateResult.of(found.exam, found.proof, (), notes).without_details_of(_held_out(suite))
+    return CalibrateResult.of(found.exam, found.proof, (), notes).without_details_of(held_out_ids(suite))
 
 
 class RaterWord(NamedTuple):
@@ -43,7 +43,7 @@ class OpenSplit(NamedTuple):
 
 
 def open_splits(suite: Suite) -> list[OpenSplit]:
-    judge, held_out, found = JudgeSpec(suite), _held_out(suite), []
+    judge, held_out, found = JudgeSpec(suite), held_out_ids(suite), []
     for split in splits_in(labelled_outputs(labels_on_record(RecordFolder(suite.folder)))):
         item = split.item
         is_open = RaterSplit.of(split).hidden_if(held_out).output is not HELD_OUT
@@ -58,5 +58,5 @@ def open_splits(suite: Suite) -> list[OpenSplit]:
     return found
 
 
-def _held_out(suite: Suite) -> set[str]:
+def held_out_ids(suite: Suite) -> set[str]:
     return {case.id for case in suite.cases if case.holdout}

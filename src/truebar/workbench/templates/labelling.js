@@ -6,6 +6,7 @@ const CHOICES = [
   { key: "n", text: "Never ship", tone: "bad", passed: false, never_ship: true, withdrawn: false },
   { key: "s", text: "Skip", tone: "neutral", passed: false, never_ship: false, withdrawn: true },
 ];
+const HELD_OUT = "This case has been held out since the sample was drawn, so it is not shown. Skip this output.";
 const SKIP = CHOICES.at(-1), WORD_MS = 600, PAUSE_MS = 2500;
 const outbox = new Outbox(outputs.flatMap((output) => output.ratings), work.rubric, () => update());
 // `at` is the output's number, from 1, and `row` the question that a key answers.
@@ -105,7 +106,7 @@ function openOutput(item) {
   const { steps, questions } = outputs[at - 1];
   history.replaceState(null, "", `#${at}`);
   say("counter", `Output ${at} of ${outputs.length}`);
-  byId("evidence").replaceChildren(drawSteps(steps));
+  byId("evidence").replaceChildren(steps.length ? drawSteps(steps) : make("p", { class: "card" }, HELD_OUT));
   byId("criteria").replaceChildren(...questions.map(drawCriterion));
   byId("comment").value = commentOn(at);
   byId("back").disabled = at === 1;
