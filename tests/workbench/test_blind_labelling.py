@@ -88,3 +88,11 @@ def test_a_case_that_was_held_out_after_the_draw_is_not_shown(page, suite):
         page.click("#skip")
         page.goto(f"{root}label/{sample.id}?by=ana#{3 - number}")
         expect(page.locator("#evidence")).to_contain_text("open")
+
+
+def test_nor_is_it_written_to_a_sheet(suite):
+    sampled(suite, ["SECRET", "open"])
+    suite.edit("cases.yaml", '"SECRET"', '"SECRET", "holdout": true')
+    assert suite.cli("label", "--rater", "ana", "--sheet", "late.csv").code == 0
+    assert ("SECRET" in suite.read("late.csv"), "open" in suite.read("late.csv")) == (False, True)
+    assert suite.cli("label", "--rater", "ana", "--from-sheet", "late.csv").code == 0

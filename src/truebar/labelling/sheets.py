@@ -1,5 +1,6 @@
 """A sample as a sheet for a spreadsheet, and back."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from truebar.errors import Problems, TruebarError
@@ -25,12 +26,19 @@ _COLUMNS = [
     "rubric",
 ]
 _CUT = "\n[A cell holds no more. `truebar label` shows it whole.]"
+_HELD_OUT = "(held out)"
 _SKIPS = (*WITHDRAWN, "skip", "skipped")
 
 
-def sheet_of(sample: SpotCheck, rubric: str) -> bytes:
+def sheet_of(sample: SpotCheck, rubric: str, held_out: Collection[str]) -> bytes:
     rows = [_COLUMNS]
     for number, item in enumerate(sample.items, 1):
+        if item.case in held_out:  # since the sample was drawn
+            rows += (
+                [sample.id, str(number), _HELD_OUT, "", name, "", "skip", "", "", f"r{rubric}"]
+                for name in item.questions
+            )
+            continue
         images: list[Image] = []
         *events, (_, output) = events_of(item, images)
         events += [("images", "a sheet cannot show them. Use `truebar label`.")] if images else []

@@ -12,6 +12,7 @@ from truebar.reporting.results.calibration import LabelResult
 from truebar.store.runs import note_written
 from truebar.suite.reading import read_suite
 from truebar.types import StrPath
+from truebar.workflows.judge_standing import held_out_ids
 from truebar.workflows.samples import Samples
 
 
@@ -40,6 +41,7 @@ def label_in_a_sheet(
     else:
         labelling = samples.session(samples.for_rater(rater, run, size, sample), rater)
     if sheet:
-        write_whole(Path(sheet), sheets.sheet_of(labelling.spot_check, labelling.rubric))
+        held_out = held_out_ids(samples.suite)
+        write_whole(Path(sheet), sheets.sheet_of(labelling.spot_check, labelling.rubric, held_out))
         note_written(samples.suite.folder, [Path(sheet)])
     return replace(labelling.result(), sheet=str(sheet) if sheet else None, saved=saved)
