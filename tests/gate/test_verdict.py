@@ -88,7 +88,7 @@ def test_the_example_is_blocked_at_about_ninety_percent_and_then_ships(example):
     assert max(map(len, lines)) <= 80
     assert lines[0].startswith("BLOCK")
     assert "big-return" in lines[2]
-    assert 'output.outcome is "approve", but issue_refund was never called' in screen.text
+    assert "6 trials: It claimed what no call of issue_refund did" in screen.text
     assert example.cli("run", "--agent", "agent.py:revised").code == SHIP
 
 

@@ -33,7 +33,8 @@ def test_an_old_table_does_not_undo_a_correction(judged, more):
     assert not calibrate(judged, *SLY_FAILS, name="fix.csv").proven
     result = calibrate(judged, *PASSES, *RUDE, *SLY_PASSES, *more)
     assert (result.proven, result.outputs) == (False, 25 + len(more))
-    assert "labels.csv:26: ana has since changed this label to fail" in " ".join(str(result).split())
+    assert any("labels.csv:26: ana has since changed this label to fail" in note for note in result.notes)
+    assert "ana has since changed" in " ".join(str(result).split())
     assert calibrate(judged, *SLY_PASSES, relabelled=True).proven
 
 

@@ -104,6 +104,6 @@ def test_an_early_block_gives_the_figures_of_the_trials_in_hand(sixty):
     truebar.baseline(suite=sixty.path)
     report = sixty.run(agent=lambda n: "right" if (n + truebar.current().trial) % 2 else "wrong", quick=True)
     (reason,) = report["reasons"]
-    after = re.search(r"on the trials so far, the pass rate fell from 80% to ([\d.]+)% \(p", reason["message"])
+    after = re.search(r"on the trials so far, the pass rate fell from 80% to ([\d.]+)% \(chance", reason["message"])
     assert float(after[1]) == pytest.approx(report["pass_rate"]["value"] * 100, abs=0.05)
     assert report["quick"]["calls"] < 200

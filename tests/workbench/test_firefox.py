@@ -64,7 +64,7 @@ def unpacked(pdf):
 
 
 def test_signing_asks_first(firefox, example):
-    example.configure(agent="agent.py:revised")
+    example.edit("truebar.yaml", "agent.py:first_draft", "agent.py:revised")
     truebar.freeze(suite=example.path)
     run = example.run().run.id
     with workbench(example) as (root, _):

@@ -29,7 +29,7 @@ def test_the_example_is_searched_and_edited_and_a_kill_loses_nothing_shown_as_sa
         assert is_usable(page)
         page.get_by_label("Search the cases").fill("KETTLE drips")
         press(page, "Search")
-        expect(page.locator("article")).to_contain_text(["issue_refund with order “R-101” and cents 4500"])
+        expect(page.locator("article")).to_contain_text(["issue_refund order “R-101” cents 4500"])
         page.get_by_role("link", name="Edit kettle-leaks").click()
         assert is_usable(page)
         expect(page.get_by_label("Must call")).to_have_value("issue_refund(order=R-101, cents=4500)")

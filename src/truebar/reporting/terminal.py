@@ -27,7 +27,7 @@ def report_screen(evaluation: Evaluation, folder: Path) -> Screen:
     )
     screen.gap()
     _reasons(evaluation, folder, screen)
-    screen.rows("Causes", list(map(sentences.cause_line, sentences.leading_causes(evaluation))), _MOST_CAUSES)
+    screen.rows("Causes", _causes(evaluation), _MOST_CAUSES)
     screen.rows("Regraded", judge_sentences.flips(evaluation), 2 * _MOST_LISTED)
     for index, difference in enumerate(evaluation.tally.replay.differences()[:_MOST_LISTED]):
         screen.row("" if index else "Changed", heading_of(difference))
@@ -55,6 +55,14 @@ def _reasons(evaluation: Evaluation, folder: Path, screen: Screen) -> None:
         screen.row("", re.sub(r"(`truebar [^`]*)`", lambda hint: f"{hint[1]}{elsewhere}`", reason.next_step))
         if reason.lines:
             screen.code(reason.lines)
+
+
+def _causes(evaluation: Evaluation) -> list[str]:
+    """A few never-ship failures are all among the reasons already."""
+    causes = sentences.leading_causes(evaluation)
+    if len({case for cause in causes if cause.kind == "never_ship" for case in cause.cases}) <= _MOST_LISTED:
+        causes = [cause for cause in causes if cause.kind != "never_ship"]
+    return list(map(sentences.cause_line, causes))
 
 
 def number_rows(evaluation: Evaluation) -> dict[str, list[str]]:
