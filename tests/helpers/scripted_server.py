@@ -104,11 +104,13 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.script, self.seen = None, []
         self.after_event = lambda number: None
-        self.root = f"http://127.0.0.1:{self.server_port}"
+        self.root = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.url = self.root + "/v1"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
