@@ -33,7 +33,9 @@ def tls_server(tmp_path):
 
 
 @pytest.mark.parametrize("wire", WIRES)
-@pytest.mark.parametrize(("variable", "start"), [("HTTP_PROXY", "http://"), ("http_proxy", ""), ("ALL_PROXY", "http://")])
+@pytest.mark.parametrize(
+    ("variable", "start"), [("HTTP_PROXY", "http://"), ("http_proxy", ""), ("ALL_PROXY", "http://")]
+)
 def test_a_proxy_is_used(suite, server, proxy, monkeypatch, wire, variable, start):
     monkeypatch.setenv(variable, f"{start}127.0.0.1:{proxy.server_port}")
     assert model_suite(suite, server, wire=wire).run().verdict == "ship"
@@ -94,3 +96,10 @@ def test_the_usual_server_gets_what_the_environment_holds_for_it(suite, server, 
     wanted = {"authorization": "Bearer key-0123", "openai-organization": "org-1", "openai-project": "proj-1"}
     wanted |= {"x-team": "returns", "x-desk": "8", "content-type": "application/json"}
     assert {name: server.seen[0].headers[name] for name in wanted} == wanted
+
+
+def test_a_login_in_the_address_that_the_environment_gives(suite, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("//", "//ada:open@"))
+    server.always("ok")
+    assert model_suite(suite, server, model={"base_url": ""}).run().verdict == "ship"
+    assert server.seen[0].headers["authorization"] == "Basic YWRhOm9wZW4="

@@ -1,4 +1,4 @@
-"""Azure, Gemini, Vertex and Bedrock, through the real SDKs. Every address is on loopback, and every key is made up."""
+"""Azure, Gemini, Vertex and Bedrock. Every address is on loopback, and every key is made up."""
 
 import os
 import socket

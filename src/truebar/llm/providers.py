@@ -11,9 +11,10 @@ import msgspec
 
 from truebar.lazy_regex import lazy_regex
 from truebar.llm.chat import ModelError, ModelReply, ModelRequest, ToolResult, WireTurn
+from truebar.llm.connections.anthropic import AnthropicConnection
 from truebar.llm.connections.base import Connection, NoAnswerError, RefusedError, check_address
 from truebar.llm.connections.bedrock import BedrockConnection
-from truebar.llm.connections.sdks import to_azure, to_gemini, to_maker
+from truebar.llm.connections.compatible import to_azure, to_gemini, to_openai
 from truebar.llm.connections.vertex import to_vertex
 from truebar.llm.content import in_wire_format
 from truebar.llm.prices import set_cost
@@ -34,8 +35,8 @@ _SPENT = lazy_regex(
 _FLAGGED = lazy_regex(r"flagged|moderation|content.?(filter|policy)|safety", re.I)
 _BAD_KEY = lazy_regex(r"api.?key|security token|credential|signature|not authori[sz]ed|permission|have access", re.I)
 _CONNECTIONS: dict[str, Callable[[ModelSettings, float], Connection]] = {
-    "openai": to_maker,
-    "anthropic": to_maker,
+    "openai": to_openai,
+    "anthropic": AnthropicConnection,
     "azure": to_azure,
     "gemini": to_gemini,
     "vertex": to_vertex,

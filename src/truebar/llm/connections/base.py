@@ -58,6 +58,20 @@ def headers_of(settings: ModelSettings) -> dict[str, str]:
     return {name.title(): with_variables(value) for name, value in (settings.headers or {}).items()}
 
 
+def custom_headers(maker: str) -> dict[str, str]:
+    lines = [line.partition(":") for line in os.environ.get(f"{maker.upper()}_CUSTOM_HEADERS", "").splitlines()]
+    return {name.strip().title(): value.strip() for name, colon, value in lines if colon}
+
+
+def maker_address(settings: ModelSettings, key: tuple[str, str]) -> str:
+    """The server that stands in for OpenAI's or Anthropic's, if any. Only such a one may do without a key."""
+    maker = settings.model.partition(":")[0]
+    address = settings.base_url or os.environ.get(f"{maker.upper()}_BASE_URL", "")
+    if not (key[1] or address):
+        raise lacking(settings, "a key", key[0])
+    return address
+
+
 def lacking(settings: ModelSettings, what: str, variable: str) -> TruebarError:
     return TruebarError(f"{settings.model} needs {what}. Set the environment variable {variable}.")
 

@@ -7,18 +7,18 @@ from typing import Any
 
 from truebar.errors import needing_extra
 from truebar.llm.connections.base import NoAnswerError, RefusedError, key_of, lacking
-from truebar.llm.connections.sdks import SdkConnection
+from truebar.llm.connections.compatible import CompatibleConnection
 from truebar.types import ModelSettings
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 
 
-def to_vertex(settings: ModelSettings, timeout: float) -> SdkConnection:
+def to_vertex(settings: ModelSettings, timeout: float) -> CompatibleConnection:
     key, name = key_of(settings), settings.model.partition(":")[2]
     is_claude = name.startswith("claude")
     address = _address(settings) + ("" if is_claude else "/endpoints/openapi")
-    connection = SdkConnection(settings, timeout, "openai", address, key)
+    connection = CompatibleConnection(settings, timeout, address, key)
     if is_claude:
         connection.wire, connection.path = "messages", f"/publishers/anthropic/models/{name}:rawPredict"
     elif "/" not in name:
