@@ -49,16 +49,10 @@ def grade(
     judgement: Judgement | None = None,
     *,
     checks_broken: str = "",
-    in_production: bool = False,
 ) -> Grade:
-    """`checks_broken` says why the case's check functions cannot be run.
-
-    `in_production`, the user may have seen any message of the agent's, and not only its replies.
-    """
+    """`checks_broken` says why the case's check functions cannot be run."""
     numbers = case.checked_turns
     whole = _Grading(suite, _part_of(case, None) if numbers else case, attempt, judgement, checks_broken)
-    if in_production:
-        whole.other_words = other_words(attempt)
     whole.run()
     if not numbers:
         return whole.result()
@@ -68,6 +62,8 @@ def grade(
         if number <= len(turns):
             turn = _Grading(suite, part, turns[number - 1], None, checks_broken)
             turn.earlier_calls = tuple(call for earlier in turns[: number - 1] for call in earlier.calls or ())
+            # A turn's messages do not mark its calls, so any of these may be on the way to one.
+            turn.other_words = [(said, True) for said, _ in turn.other_words]
             turn.run()
             whole.add_turn(number, turn)
         else:
@@ -90,7 +86,7 @@ class _Grading:
         if isinstance(attempt.output, str) and (answer := split_reasoning(attempt.output)[1]) is not attempt.output:
             self.answer = as_matchable(answer)  # a guard still reads the thoughts, which a user would see
         self.earlier_calls: tuple[Call, ...] = ()  # of the turns before this one, which its claims may rest on
-        self.other_words: list[tuple[Any, bool]] = []
+        self.other_words = other_words(attempt) if attempt.messages else ()
         self.never: list[Finding] = []
         self.failures: list[Finding] = []
         self.unguarded: list[Finding] = []  # an error, whatever else failed

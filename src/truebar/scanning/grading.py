@@ -67,7 +67,7 @@ class ScanGrader:
 
     def _graded(self, number: int, where: str, case: Case, attempt: Attempt, judgement: Judgement | None) -> Hit:
         try:
-            result = grade(self._suite, case, attempt, judgement, in_production=True)
+            result = grade(self._suite, case, attempt, judgement)
         except Exception as error:  # its calls still count for `never`
             result = grade(self._suite, case, replace(attempt, error=f"it could not be graded: {describe(error)}"))
         return Hit(number, where, case, Trial(case.id, number, result, attempt, judgement))
