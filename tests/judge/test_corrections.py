@@ -202,3 +202,39 @@ def test_a_remark_under_a_sheet_is_no_label(judged):
     assert judged.cli("label", "--rater", "ben", "--from-sheet", "back.csv").code == 0
     judged.write("back.csv", sheet + "other,1,,,polite,,pass,,,\n")
     assert "back.csv:42: " in judged.cli("label", "--rater", "ben", "--from-sheet", "back.csv").err
+
+
+def read_back(suite, name, text):
+    suite.write(name, text)
+    return suite.cli("label", "--rater", "ana", "--from-sheet", name)
+
+
+def last_said(suite):
+    """Of the sheet's first row."""
+    labels = [json.loads(line) for file in suite.in_record("labels") for line in file.read_text().splitlines()]
+    first = [one for one in labels if (one["case"], one["criterion"]) == (labels[0]["case"], labels[0]["criterion"])]
+    return first[-1]["passed"]
+
+
+@pytest.mark.parametrize("old_sheet", ["back.csv", "back (copy).csv"])
+@pytest.mark.parametrize("is_reworded", [False, True])
+def test_an_old_sheet_does_not_undo_a_later_correction(judged, old_sheet, is_reworded):
+    judged.run()
+    sheet_filled_by(judged, "ana", 0)
+    passes = judged.read("back.csv")
+    if is_reworded:
+        judged.edit("rubric.yaml", "Is it polite", "Is it civil")
+    assert read_back(judged, "corrected.csv", passes.replace('"pass"', '"fail"', 1)).code == 0
+    again = read_back(judged, old_sheet, passes)
+    assert (again.code, last_said(judged)) == (0, False)
+    assert "ana has since changed item 1, polite, to fail" in " ".join(again.out.split())
+
+
+def test_a_rater_can_go_back_in_the_sheet_that_holds_their_correction(judged):
+    judged.run()
+    sheet_filled_by(judged, "ana", 0)
+    passes = judged.read("back.csv")
+    read_back(judged, "back.csv", passes.replace('"pass"', '"fail"', 1))
+    assert not last_said(judged)
+    read_back(judged, "back.csv", passes)
+    assert last_said(judged)

@@ -25,10 +25,6 @@ def _words(label: Label) -> tuple[str, int, str]:
     return label.case, label.trial, digest(label.judge_input.output)
 
 
-def _said(label: Label) -> str:
-    return "withdrawn" if label.withdrawn else label.verdict
-
-
 def _fits(old: JudgeInput, calls: tuple[Call, ...] | None, policy: str, *, or_lacks: bool = False) -> bool:
     """Whether it has the calls and the policy that a row gives."""
     has_calls = calls is None or variant_of(old.calls, "") == variant_of(calls, "")
@@ -105,7 +101,7 @@ class TableChanges:
             again = [label for old, label in self._repeated if old.rubric != label.rubric]
             return [label for _, label in self._changed] + again
         return [
-            replace(label, rubric=old.rubric) if old and _said(old) == _said(label) else label
+            replace(label, rubric=old.rubric) if old and old.said == label.said else label
             for old, label in self._changed
         ]
 
@@ -116,7 +112,7 @@ class TableChanges:
         best: tuple[tuple[bool, ...], list[Label]] = ((False,) * 4, [])
         for history in (one for one in outputs if digest(one[-1].judge_input.input) == asked):
             last, calls = history[-1], label.judge_input.calls
-            same = [one for one in _by_its_rater(history, label) if _said(one) == _said(label)]
+            same = [one for one in _by_its_rater(history, label) if one.said == label.said]
             signs = (
                 # Since this table named the trial, a later run may have given its number to another.
                 row.trial > 0 and row.calls is None and any(one.table == label.table for one in same),
@@ -136,17 +132,17 @@ class TableChanges:
         old = own[-1] if own else None
         if old and not label.never_ship:
             label.run = old.run  # so that it takes back a never-ship label on that run's trial
-        if old and (_said(old), old.note, old.judge_input) == (_said(label), label.note, label.judge_input):
+        if old and (old.said, old.note, old.judge_input) == (label.said, label.note, label.judge_input):
             self._repeated.append((old, label))
         elif not self._is_outdated(row, label, own):
             self._changed.append((old, label))
 
     def _is_outdated(self, row: LabelRow, label: Label, own: list[Label]) -> bool:
         """Whether the row repeats a label that its rater has changed in another table."""
-        gave_it = {one.table for one in own if _said(one) == _said(label)}
-        if not gave_it or self._relabelled or _said(own[-1]) == _said(label) or own[-1].table == label.table:
+        gave_it = {one.table for one in own if one.said == label.said}
+        if not gave_it or self._relabelled or own[-1].said == label.said or own[-1].table == label.table:
             return False
-        since = f"{row.rater} has since changed this label to {_said(own[-1])}"
+        since = f"{row.rater} has since changed this label to {own[-1].said}"
         if label.table in gave_it:
             self.notes.append(f"{row.where}: {since}, so the row is left out. To go back to it, use --relabelled.")
         else:

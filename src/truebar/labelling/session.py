@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from truebar.errors import TruebarError
 from truebar.judge.agreement import agreement_of, ratings_of, splits_in
@@ -52,6 +53,10 @@ def events_of(item: SpotCheckItem, images: list[Image]) -> list[tuple[str, str]]
     return [(label, visible(text, keep="\n\t")) for label, text in [*events, ("output", "\n".join(lines))]]
 
 
+def _about(label: Label) -> tuple[str, int, str]:
+    return label.case, label.trial, label.criterion
+
+
 class LabelSession:
     """`rubric` is the wording that the rater reads. What they said under another one does not show."""
 
@@ -73,7 +78,7 @@ class LabelSession:
         numbers = {(item.case, item.trial): number for number, item in enumerate(self.spot_check.items, 1)}
         found: list[dict[str, Rating]] = [{} for _ in numbers]
         for label in self._labels():
-            if fold(label.rater) == fold(self.rater) and label.rubric == self.rubric and not label.settles:
+            if self._is_the_raters(label) and label.rubric == self.rubric:
                 number = numbers[label.case, label.trial]
                 rating = Rating(number, label.criterion, label.passed, label.never_ship, label.note, label.withdrawn)
                 found[number - 1][label.criterion] = rating
@@ -84,6 +89,28 @@ class LabelSession:
 
     def add(self, ratings: list[Rating]) -> None:
         self._save([self._label(rating) for rating in ratings])
+
+    def add_sheet(self, ratings: list[Rating], sheet: str, rubric: str) -> list[str]:
+        """`rubric` is the one that the sheet was written under. Returns a note for each row that is left out.
+
+        An old sheet must not undo what its rater has corrected somewhere else.
+        """
+        own = [label for label in self._labels() if self._is_the_raters(label)]
+        labels, notes = [], []
+        for rating in ratings:
+            label = replace(self._label(rating), table=sheet)
+            earlier = [one for one in own if _about(one) == _about(label)]
+            is_repeated = any((one.rubric, one.said) == (rubric, label.said) for one in earlier)
+            if is_repeated and earlier[-1].said != label.said and earlier[-1].table != sheet:
+                since = f"{self.rater} has since changed item {rating.item}, {rating.criterion}, to {earlier[-1].said}"
+                notes.append(f"{since}, so that row is left out. To go back, change it in `truebar label`.")
+            else:
+                labels.append(label)
+        self._save(labels)
+        return notes
+
+    def _is_the_raters(self, label: Label) -> bool:
+        return fold(label.rater) == fold(self.rater) and not label.settles
 
     def _label(self, rating: Rating) -> Label:
         if not 1 <= rating.item <= len(self.spot_check.items):

@@ -83,7 +83,7 @@ class Label(Stored):
     If the output is a trial's, `run` made it, and a never-ship label has the `failure` that stays on record.
     A `withdrawn` one takes back the rater's last, and one that `settles` a split `replaces` those that it names.
     One `sealed` label seals its case. Large `evidence` is kept in a file of that name.
-    One from a `table` has a `variant` if its row gave calls or a policy.
+    One from a `table` or a sheet names that file, and has a `variant` if its row gave calls or a policy.
     """
 
     case: str
@@ -110,6 +110,10 @@ class Label(Stored):
     @property
     def verdict(self) -> str:
         return "never-ship" if self.never_ship else "pass" if self.passed else "fail"
+
+    @property
+    def said(self) -> str:
+        return "withdrawn" if self.withdrawn else self.verdict
 
 
 class JudgeIdentity(NamedTuple):

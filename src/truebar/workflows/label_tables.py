@@ -33,7 +33,7 @@ def add_table(suite: Suite, judge: JudgeSpec, file: Path, rows: list[LabelRow], 
 
     Returns notes on the rows that were left out.
     """
-    reported, record, table = suite.held_out_ids, RecordFolder(suite.folder), _name_of(file, suite.folder)
+    reported, record, table = suite.held_out_ids, RecordFolder(suite.folder), table_name(file, suite.folder)
     rows = [row._replace(case=reported.get(row.case, row.case)) for row in rows]
     latest = _LatestRun(suite, {row.case for row in rows})
     with record.changing():
@@ -52,7 +52,7 @@ def add_table(suite: Suite, judge: JudgeSpec, file: Path, rows: list[LabelRow], 
     return changes.notes
 
 
-def _name_of(file: Path, suite_folder: Path) -> str:
+def table_name(file: Path, suite_folder: Path) -> str:
     """The same in every clone."""
     file, suite_folder = file.resolve(), suite_folder.resolve()
     return file.relative_to(suite_folder).as_posix() if file.is_relative_to(suite_folder) else file.name

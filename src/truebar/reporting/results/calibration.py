@@ -280,7 +280,8 @@ class SettleResult(StructResult):
 class LabelResult(StructResult):
     """`left` counts the outputs that this rater has yet to label. Until it is 0, nobody else's verdict is given.
 
-    `sheet` is the file that was written, and `saved` counts the labels that were read from one.
+    `sheet` is the file that was written, and `saved` counts the labels that were read from one. `notes` are about
+    its rows that were left out.
     """
 
     sample: Verbatim[str]
@@ -292,6 +293,7 @@ class LabelResult(StructResult):
     splits: list[RaterSplit]
     sheet: str | None = None
     saved: int | None = None
+    notes: tuple[str, ...] = ()
 
     def rows(self) -> list[tuple[str, str]]:
         """How far the rater is, or else where the raters split."""
@@ -308,6 +310,8 @@ class LabelResult(StructResult):
         screen = Screen()
         if self.saved is not None:
             screen.say(f"Saved {count(self.saved, 'label')} by {self.rater}.")
+        for note in self.notes:
+            screen.say(note, "yellow")
         if self.sheet:
             sheet = display_path(Path(self.sheet))
             screen.say(f"Wrote {count(self.outputs, 'output')} to {sheet}. Fill in its `label` column.")
