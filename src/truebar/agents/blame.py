@@ -26,7 +26,11 @@ def blame_for(trial: Recorder, error: BaseException | None = None) -> Blame:
         if not exchange.status and not exchange.exchange.reply and error is None:
             return "outage"
         statuses.add(exchange.status)
-    if statuses & _PASSING_STATUSES or any(map(_is_no_answer, causes)):
+    return "outage" if any(map(_is_no_answer, causes)) else blame_for_statuses(statuses)
+
+
+def blame_for_statuses(statuses: set[int]) -> Blame:
+    if statuses & _PASSING_STATUSES:
         return "outage"
     return "" if statuses & _ACCOUNT_STATUSES else "agent"
 

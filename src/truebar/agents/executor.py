@@ -11,6 +11,7 @@ from truebar.agents.blame import blame_for, blame_for_timeout
 from truebar.agents.conversation import converse
 from truebar.agents.cut_off import spoil_if_passed_on
 from truebar.agents.loading import Agent, load_agent
+from truebar.agents.outages import spoil_if_unanswered
 from truebar.agents.pauses import HOW_TO_ANSWER, not_paused
 from truebar.agents.replacing import replacing, tracking_raw_tools
 from truebar.agents.setup import Setup
@@ -149,6 +150,8 @@ class LocalExecutor:
             trial.spoil(
                 f"the agent's output cannot be stored: {storable(str(error))}. Return text or JSON data.", blame="agent"
             )
+        if (trial.exchanges or trial.reads) and not trial.error:
+            spoil_if_unanswered(trial)
         if trial.exchanges and not trial.error:
             spoil_if_passed_on(trial, output)
         attempt = trial.finish(output)

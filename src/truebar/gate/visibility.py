@@ -31,7 +31,7 @@ def unseen_calls(tally: Tally, run: Run, run_context: RunContext) -> list[Reason
         _proxy_ignored(tally, run),
         _unknown_tools(tally, run),
         _no_call_at_all(tally, run),
-        _no_model_call(tally, run_context),
+        no_model_call(tally, run, run_context),
     )
     return list(islice(reasons, 1))
 
@@ -95,12 +95,18 @@ def _no_call_at_all(tally: Tally, run: Run) -> Iterator[Reason]:
         yield Reason(ReasonCode.UNTRACKED_CALL, seen, step, ruled)
 
 
-def _no_model_call(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
-    """A cache on disk would answer every trial with an earlier run's replies."""
+def no_model_call(tally: Tally, run: Run, run_context: RunContext) -> list[Reason]:
+    """A cache on disk would answer every trial with an earlier run's replies, and a fallback with an apology."""
     baseline, agent = run_context.baseline, run_context.agent
-    if not baseline or baseline.agent.name != agent.name or agent.imported:
-        return
-    if baseline.models and _has_results(tally) and not models_of(tally, "agent"):
-        seen = f"The agent called no model, and in the baseline it called {some(baseline.models)}."
+    if agent.imported or run.stopped or not _has_results(tally) or models_of(tally, "agent"):
+        return []
+    if keys := sorted(_names(run, NoticeKind.NO_KEY)):
+        seen = f"The agent called no model, and looked for {some(keys)}, which is not set."
+        return [Reason(ReasonCode.UNTRACKED_CALL, seen, "Set it, and run again.")]
+    in_baseline = baseline.models if baseline and baseline.agent.name == agent.name else ()
+    if models := in_baseline or run_context.earlier_models:
+        when = "in the baseline" if in_baseline else "earlier"
+        seen = f"The agent called no model, and {when} it called {some(models)}."
         step = "If it answers from a cache, switch that off. If it no longer uses a model, promote this run."
-        yield Reason(ReasonCode.UNTRACKED_CALL, seen, step)
+        return [Reason(ReasonCode.UNTRACKED_CALL, seen, step)]
+    return []

@@ -19,6 +19,7 @@ from truebar.llm.connections.vertex import to_vertex
 from truebar.llm.content import in_wire_format
 from truebar.llm.prices import set_cost
 from truebar.llm.rate_limits import RateLimiter, backoff, retry_after
+from truebar.llm.refusals import FLAGGED
 from truebar.llm.requests import WIRE_FORMATS, check_options, with_options
 from truebar.llm.wire.base import UNREADABLE, Body
 from truebar.types import ModelSettings
@@ -32,7 +33,6 @@ _LOST_CALLS_TO_HALT = 8
 _SPENT = lazy_regex(
     r"insufficient_quota|credit_balance|credit balance|spend_limit|usage_limit|usage limits|billing_hard_limit", re.I
 )
-_FLAGGED = lazy_regex(r"flagged|moderation|content.?(filter|policy)|safety", re.I)
 _BAD_KEY = lazy_regex(r"api.?key|security token|credential|signature|not authori[sz]ed|permission|have access", re.I)
 _CONNECTIONS: dict[str, Callable[[ModelSettings, float], Connection]] = {
     "openai": to_openai,
@@ -155,7 +155,7 @@ class Provider:
             data = json.loads(said)
             said = str((data[0] if isinstance(data, list) else data)["error"]["message"])
         cause = f"HTTP {status}: {_excerpt(said)}"
-        is_flagged = _FLAGGED.search(error.text)
+        is_flagged = FLAGGED.search(error.text)
         if status == 401 or (status in (400, 403) and _BAD_KEY.search(said) and not is_flagged and not self._successes):
             return self._halt(f"refused the key ({cause}); check {self._connection.credentials}")
         if status == 402 or (status in (400, 403, 429) and _SPENT.search(error.text)):

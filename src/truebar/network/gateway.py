@@ -18,7 +18,7 @@ from truebar.trial.recorder import Recorder, refuse_untracked
 from truebar.types import Call, Notice, NoticeKind, Tool, ToolCall
 from truebar.usercode.guard import in_a_child, post_notice
 from truebar.usercode.loading import LoadedSuite
-from truebar.usercode.origin import UNRESTRICTED, callers, origin
+from truebar.usercode.origin import UNRESTRICTED, acting_as, callers, origin
 from truebar.values import snapshot
 
 if TYPE_CHECKING:
@@ -145,6 +145,18 @@ class Forwarding(Struct):
     sender: Sender
     tap: Tap | None = None
     answer: Answer | None = None  # given in place of the server's
+    on_lost: Callable[[Exception], None] | None = None
+
+
+class sending(acting_as):
+    """Around a client's own sending of a request."""
+
+    __slots__ = ()
+
+    def __exit__(self, *raised: object) -> None:
+        super().__exit__()
+        if isinstance(error := raised[1], Exception) and self._origin.on_lost:
+            self._origin.on_lost(error)
 
 
 def current_origin() -> Any:

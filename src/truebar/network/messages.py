@@ -123,7 +123,7 @@ class Tap:
 
     def __init__(
         self,
-        on_end: Callable[[HttpResponse], None],
+        on_end: Callable[[HttpResponse], None] | None = None,
         on_status: Callable[[int], None] = lambda status: None,
         needs_all: bool = False,
     ) -> None:
@@ -142,13 +142,13 @@ class Tap:
         self._on_status(status)
 
     def feed(self, chunk: bytes) -> None:
-        if self._status:
+        if self._status and self._on_end:
             self._chunks.append(chunk)
 
     def end(self) -> None:
         with self._lock:
             status, self._status = self._status, 0
-            if status:
+            if status and self._on_end:
                 body = self._unframe(b"".join(self._chunks))
                 self._chunks.clear()
                 self._on_end(HttpResponse(status, self._headers, _unpacked(body, self._headers)))

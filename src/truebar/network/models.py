@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from truebar.llm.prices import set_cost
+from truebar.llm.refusals import is_about_the_input
 from truebar.llm.wire.apis import ModelCall, read_reply
 from truebar.llm.wire.base import UNREADABLE, Completion
 from truebar.llm.wire.openai import EMBEDDINGS
@@ -46,7 +47,7 @@ def model_call_plan(sender: Sender, call: ModelCall, request: HttpRequest) -> An
     watch = _Watch(sender, trial, call, request)
     if served := trial.tape.serve(watch.key, watch.index):
         return Answer.of(watch.replayed(*served))
-    return Forwarding(sender, watch.tap())
+    return Forwarding(sender, watch.tap(), on_lost=watch.on_lost)
 
 
 class _Watch:
@@ -73,14 +74,22 @@ class _Watch:
             completion.usage.replayed, self._opened.exchange.seconds = 1, reply.seconds
         return response
 
+    def on_lost(self, error: Exception) -> None:
+        if self._opened and not self._opened.status:
+            self._opened.trouble = f"no answer ({type(error).__name__})"
+
     def _on_status(self, status: int) -> None:
         if self._opened:
             self._opened.status = status
+            self._opened.trouble = f"HTTP {status}" if status >= 400 else ""
 
     def _on_end(self, response: HttpResponse) -> None:
         if response.status >= 300:
             if self._opened:
-                self._opened.exchange.stop = f"HTTP {response.status}"
+                self._opened.exchange.stop = stop = f"HTTP {response.status}"
+                why = " ".join(response.body[:2000].decode(errors="replace").split())
+                is_trouble = response.status >= 400 and not is_about_the_input(response.status, why)
+                self._opened.trouble = f"{stop} ({clip(why, 200)})" if is_trouble else ""
             return
         completion = self._read(response)
         if self._opened is None or (completion and not completion.is_broken):

@@ -1,10 +1,12 @@
 """What becomes of an HTTP request: it is answered here, let out, or refused."""
 
 import re
+import sys
 from functools import partial
 from typing import Any
 
 from truebar import redaction
+from truebar.identity.imports import is_users
 from truebar.llm.wire.apis import model_call
 from truebar.network.advice import advice_for_request
 from truebar.network.gateway import Forwarding, Gateway, Sender
@@ -15,6 +17,7 @@ from truebar.suite.entries import Entry
 from truebar.trial.results import Response
 from truebar.trial.tools.dispatch import dispatch
 from truebar.types import Call, NoticeKind, ToolCall
+from truebar.usercode.origin import callers, module_of
 from truebar.values import snapshot
 
 _OTLP_PATH = re.compile(r"/v1/(traces|metrics|logs)/?$")
@@ -22,6 +25,8 @@ _OTHER_TRACE_PATH = re.compile(r"/(v1/traces/ingest|api/public/ingestion)/?$")
 _MCP_METHOD = re.compile(
     r"initialize|ping|server/discover|(notifications|resources|prompts|completion|logging|subscriptions)/.*|tools/list"
 )
+_UNAVAILABLE = (408, 429, 502, 503, 504)  # not 500, which a request of the agent's own making can cause
+_CARRIERS = {*sys.stdlib_module_names, "truebar", "httpx", "httpx2", "requests", "urllib3", "aiohttp"}
 _NOTHING = Answer.of(HttpResponse.of({}))
 
 
@@ -55,8 +60,24 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
         return Answer.of(HttpResponse.of(b"")) if "protobuf" in request.headers.get("content-type", "") else _NOTHING
     if request.is_read or (sender.is_said_to_read and not request.surely_writes):
         gateway.notice(NoticeKind.LIVE_READ, request.address)
-        return Forwarding(sender)
+        return _live_read(sender, request.address)
     raise sender.refusal(*advice_for_request(request, has_tools=bool(gateway.suite.config.tools)))
+
+
+def _live_read(sender: Sender, address: str) -> Forwarding:
+    if (trial := sender.trial) is None:
+        return Forwarding(sender)
+
+    def on_status(status: int) -> None:
+        trial.note_read(address, f"HTTP {status}" if status in _UNAVAILABLE else "")
+
+    def on_lost(error: Exception) -> None:
+        # Libraries probe for credentials and for newer files, and do without.
+        asker = next((one for one in callers() if module_of(one).partition(".")[0] not in _CARRIERS), None)
+        if asker and is_users(asker.f_code.co_filename):
+            trial.note_read(address, f"no answer ({type(error).__name__})")
+
+    return Forwarding(sender, Tap(on_status=on_status), on_lost=on_lost)
 
 
 def _arguments_of(request: HttpRequest) -> dict[str, Any]:

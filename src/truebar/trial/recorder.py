@@ -64,6 +64,8 @@ class Recorder:
     awaits_model_since: float | None = None  # for a model that Truebar itself is asking
     blame: Blame = ""
     ended = read_state = False
+    reads: dict[str, str] | None = None  # for each host that was read live, its trouble if it never answered
+    _turn = 0
     _state: Any = UNSET
     _tape: Tape | None = None
 
@@ -122,6 +124,7 @@ class Recorder:
         return [event for event in self._events if isinstance(event, Message)]
 
     def say(self, role: Role, content: Any) -> None:
+        self._turn += role == "user"
         self._events.append(Message(role, content))
 
     @property
@@ -157,10 +160,17 @@ class Recorder:
         """Record a call to a model as it starts, or one that `began` earlier."""
         with self.lock:
             exchange = open_exchange(self.exchanges, prompt, self.elapsed() if began is None else began)
+            exchange.turn = self._turn
             self.exchanges.append(exchange)
             self._events.append(exchange)
             self._note_caller()
         return exchange
+
+    def note_read(self, address: str, trouble: str) -> None:
+        with self.lock:
+            self.reads = self.reads or {}
+            if self.reads.get(address) != "":
+                self.reads[address] = trouble
 
     def _note_caller(self) -> None:
         if background_work.get():

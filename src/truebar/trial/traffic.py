@@ -18,8 +18,11 @@ class OpenExchange:
     def __init__(self, exchange: Exchange, prompt: Prompt, messages: list[ModelMessage]) -> None:
         self.exchange, self.messages = exchange, messages
         self.system, self.tools, self.forced = prompt.system, prompt.tools, prompt.forced
+        self.asked, self.question = prompt.model, messages[-1].text if messages else ""
         self.close: Callable[[], None] = lambda: None
+        self.turn = 0  # of the conversation
         self.status = 0  # of the response, once it has begun
+        self.trouble = ""  # why no reply came, unless the provider refused that very input
         self.calls_are_the_agents = True  # false where Truebar itself runs the tool loop
 
     def answered(self, completion: Completion, now: float) -> None:

@@ -15,6 +15,7 @@ class NoticeKind(StrEnum):
     WIRED = "wired"  # a tool whose calls would be seen in some other way
     IN_SOURCE = "in_source"  # a tool that the rules name, and the agent's source too
     BY_PROXY = "by_proxy"  # the stand-in of a route, which a command reaches only if it heeds its proxy
+    NO_KEY = "no_key"  # a variable for a model's key that the agent looked for, and that is not set
     NAMESAKE = "namesake"  # a stand-in whose name the agent gives to a function of its own
 
 

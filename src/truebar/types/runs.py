@@ -76,6 +76,7 @@ class RunContext(Stored):
     """All that a verdict rests on besides the plan and the trials.
 
     `standing` are this agent's failures in other runs, and `to_clear` are other agents' that no run has cleared.
+    `earlier_models` replied when an agent of this name last ran whole, or was signed.
     `drift` is as it was when the run ended. Like the `notes`, it is only reported.
     """
 
@@ -89,6 +90,7 @@ class RunContext(Stored):
     standing: tuple[OpenFailure, ...] = ()
     to_clear: tuple[OpenFailure, ...] = ()
     drift: Drift | None = None
+    earlier_models: tuple[str, ...] = ()
 
 
 class Decision(Stored):

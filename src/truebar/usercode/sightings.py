@@ -14,14 +14,18 @@ from truebar.identity.sources import source_of, source_of_function
 from truebar.identity.spellings import SCRIPTS, variables_spelt_in
 from truebar.identity.variables import is_dotenv, is_of_the_machine, read_dotenv
 from truebar.identity.workspace import MADE
+from truebar.lazy_regex import lazy_regex
 from truebar.suite.model import Suite
+from truebar.types import Notice, NoticeKind
 from truebar.usercode.environ import wrap_environ
+from truebar.usercode.guard import post_notice
 from truebar.usercode.origin import UNRESTRICTED, callers, module_of, origin
 from truebar.usercode.patching import wrap
 
 Reader = Literal["agent", "set", "judge"]
 
 SIGHTED_EVENTS = {"open", "exec", "os.rename", "os.mkdir", "os.listdir", "os.scandir"}
+_MODEL_KEY = lazy_regex(r"(OPENAI|ANTHROPIC|CLAUDE|GEMINI|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|LLM)_(API_?)?KEY$")
 # These look at files for Python's own sake, or for Truebar's.
 _MACHINERY = ("importlib._", "importlib.metadata", "linecache", "tokenize", "inspect", "zipimport", "truebar.identity")
 
@@ -128,6 +132,8 @@ class Sightings:
 
     def note_variable(self, variable: str, value: str | None, by_library: bool = False) -> None:
         """One that the suite's code has set is covered by that code, or by the .env file that it came from."""
+        if not value and variable.endswith("KEY") and _MODEL_KEY.search(variable) and "agent" in self._readers():
+            post_notice(Notice(NoticeKind.NO_KEY, variable))
         if is_of_the_machine(variable) or value != self._workspace.environment.get(variable):
             return
         if by_library and variable not in self._suite.agent_words:

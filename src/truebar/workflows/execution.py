@@ -10,6 +10,7 @@ from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import fails_good_work, models_of
 from truebar.gate.standing import cleared_by, failure_in
 from truebar.gate.tally import MISSING, Tally, is_judges_call
+from truebar.gate.visibility import no_model_call
 from truebar.identity.agents import AgentOnDisk
 from truebar.identity.git import checkout_of
 from truebar.reporting.progress import counts_so_far, showing_progress
@@ -216,7 +217,8 @@ class Execution:
         if self._agent:
             run.was_whole = (run.was_whole or not tally.marks[MISSING]) and not run.replayed
         # A variant's clean trials say nothing of the agent that has to clear the failure.
-        if not (run.variant or run.noticed(NoticeKind.REFUSED) or run.noticed(NoticeKind.UNTRACKED)):
+        is_unseen = run.noticed(NoticeKind.UNTRACKED) or no_model_call(tally, run, run_context)
+        if not (run.variant or run.noticed(NoticeKind.REFUSED) or is_unseen):
             run.cleared = tuple(dict.fromkeys([*run.cleared, *cleared_by(tally, run_context.to_clear)]))
         evaluation = Evaluation.of(run, run_context, tally)
         models, is_plain = tuple(models_of(tally, "agent")), evaluation.is_whole and tally.attempts == tally.planned

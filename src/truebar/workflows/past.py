@@ -6,9 +6,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from truebar.gate.standing import Past, past_failure
-from truebar.store.record import LABELS
+from truebar.store.record import LABELS, SIGN_OFFS
 from truebar.suite.model import Suite
-from truebar.types import AgentVersion, Failure, Label, PastFailure, Run
+from truebar.types import AgentVersion, Baseline, Failure, Label, PastFailure, Run, SignOff
 from truebar.wording import clip
 from truebar.workflows.ledger import Ledger
 
@@ -23,6 +23,17 @@ def past_of(ledger: Ledger) -> Past:
     from truebar.curation.lock import Lock
 
     return Past.of(runs, record.entries(LABELS, Label), Lock(record).forgiven)
+
+
+def earlier_models(ledger: Ledger, agent: str, baseline: Baseline | None, before: float) -> tuple[str, ...]:
+    """Those that last replied to an agent of this name. Promoting a run that called none says that it needs none."""
+    runs = (run for run in ledger.store.runs() if run.agent == agent and run.clock < before and not run.variant)
+    seen = [(run.started, run.models) for run in runs if run.models and run.kind == "run"]
+    if ledger.record.folder.exists():
+        signed = (one for one in ledger.record.entries(SIGN_OFFS, SignOff) if one.agent.name == agent)
+        seen += [(one.at, one.models) for one in signed if one.models and one.clock < before]
+    when, models = max(seen, default=("", ()))
+    return () if baseline and baseline.agent.name == agent and baseline.promoted >= when else models
 
 
 def opened_by_set(suite: Suite, ledger: Ledger, seen_now: set[str] | None = None) -> dict[str, str]:

@@ -7,7 +7,7 @@ from truebar.gate.standing import open_failures
 from truebar.types import AgentVersion, Run, RunContext
 from truebar.workflows.excuses import Excuses
 from truebar.workflows.ledger import Ledger
-from truebar.workflows.past import IsThisAgent, past_of
+from truebar.workflows.past import IsThisAgent, earlier_models, past_of
 from truebar.workflows.session import Session
 
 
@@ -34,6 +34,7 @@ def run_context_of(
         run_context.baseline, holds = baseline_for(session, ledger)
         run_context.holds = tuple(holds)
         notes += check_lock(session, ledger, run_context)
+    run_context.earlier_models = earlier_models(ledger, agent.name, run_context.baseline, before)
     excuses = Excuses(ledger, session)
     standing, to_clear = open_failures(
         past_of(ledger), suite.cases, suite.plan.graders, is_this_agent or agent.is_same_as, before, excuses

@@ -6,11 +6,10 @@ from contextlib import closing, suppress
 from contextvars import ContextVar
 from typing import Any
 
-from truebar.network.gateway import Forwarding, current_sender
+from truebar.network.gateway import Forwarding, current_sender, sending
 from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap
 from truebar.network.routing import route
 from truebar.network.sockets import vouch_for
-from truebar.usercode.origin import acting_as
 from truebar.usercode.patching import wrap
 
 _tap: ContextVar[Tap | None] = ContextVar("truebar_aiohttp_tap", default=None)
@@ -33,7 +32,7 @@ def wrap_aiohttp(aiohttp: Any) -> None:
             port = await _serve_once(response, connector)
             req.url, req.proxy = req.url.with_scheme("http").with_host("127.0.0.1").with_port(port), None
         _tap.set(plan.tap)
-        with acting_as(plan):
+        with sending(plan):
             connection = await real(connector, req, *args, **kwargs)
         req.url, req.proxy = asked  # a middleware may send it again
         if connection.transport and (raw := connection.transport.get_extra_info("socket")):

@@ -4,10 +4,10 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-from truebar.network.gateway import Forwarding, Sender, current_origin, current_sender
+from truebar.network.gateway import Forwarding, Sender, current_origin, current_sender, sending
 from truebar.network.messages import Answer, HttpRequest, Tap, read_chunked, whole_body
 from truebar.network.routing import route
-from truebar.usercode.origin import acting_as, origin
+from truebar.usercode.origin import origin
 from truebar.usercode.patching import wrap
 
 
@@ -42,7 +42,7 @@ def wrap_http_client(client: Any) -> None:
             connection.close()
             connection.sock, plan = _AnsweringSocket(Answer.of(plan.get())), Forwarding(sender)
         connection.truebar_tap = plan.tap
-        with acting_as(plan):
+        with sending(plan):
             real(connection, method, url, body, headers, **more)
 
     @wrap(client.HTTPConnection, "putrequest")
@@ -56,7 +56,7 @@ def wrap_http_client(client: Any) -> None:
                 connection.close()
                 connection.sock = _AnsweringSocket(plan)
             elif connection.sock is None:
-                with acting_as(plan):
+                with sending(plan):
                     connection.connect()
         real(connection, method, url, *args, **kwargs)
 
@@ -98,7 +98,7 @@ def wrap_urllib3(pools: Any) -> None:
             body = whole_body(body)
         whole = url if "://" in url.partition("?")[0] else _url(pool.scheme, pool.host, pool.port, url)
         plan = route(sender, HttpRequest(method, whole, (headers or pool.headers).items(), body or b""))
-        with acting_as(plan if isinstance(plan, Forwarding) else Forwarding(sender, answer=plan)):
+        with sending(plan if isinstance(plan, Forwarding) else Forwarding(sender, answer=plan)):
             return real(pool, method, url, body, headers, *args, **options)
 
     # An answer comes through the connection, so that urllib3's own retries and errors are as they would be.

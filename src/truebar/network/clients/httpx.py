@@ -4,10 +4,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from truebar.network.gateway import current_sender
+from truebar.network.gateway import current_sender, sending
 from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap
 from truebar.network.routing import route
-from truebar.usercode.origin import acting_as
 from truebar.usercode.patching import wrap
 
 
@@ -63,7 +62,7 @@ def wrap_httpx(httpx: Any) -> None:
         if isinstance(plan, Answer):
             with own_errors():
                 return as_httpx(plan.get())
-        with acting_as(plan):
+        with sending(plan):
             response = real(transport, request)
         if tapped(response, plan.tap):
             response.read()
@@ -77,7 +76,7 @@ def wrap_httpx(httpx: Any) -> None:
         if isinstance(plan, Answer):
             with own_errors():
                 return as_httpx(await plan.get_async())
-        with acting_as(plan):
+        with sending(plan):
             response = await real(transport, request)
         if tapped(response, plan.tap):
             await response.aread()
