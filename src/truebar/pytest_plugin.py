@@ -82,8 +82,8 @@ class _Suite(pytest.File):
     def report(self) -> "Report | str":
         """The suite runs once, however many tests or xdist workers ask. Text is why it could not."""
         import truebar
+        from truebar.identity.worktree import own_folder
         from truebar.store.locks import exclusively
-        from truebar.store.runs import own_folder
 
         try:
             token = os.environ.get("PYTEST_XDIST_TESTRUNUID") if hasattr(self.config, "workerinput") else None

@@ -12,10 +12,19 @@ from truebar.values import storable
 SUITE_FILE = "truebar.yaml"
 RECORD = "record"
 STORE_FOLDER = ".truebar"
+ORIGINALS = f"{STORE_FOLDER}/originals"
 _CACHE = lazy_regex(
     r"(^|/)(\.git|\.truebar|__pycache__|node_modules|(site|dist)-packages|\.\w+_cache|\.cache|\.hypothesis|\.tox"
     r"|\.ipynb_checkpoints|\.DS_Store|\.coverage|~\$[^/]*|[^/]*\.egg-info)(/|$)|\.(pyc|log|swp|part)$"
 )
+
+
+def own_folder(suite_folder: Path) -> Path:
+    folder = suite_folder / STORE_FOLDER
+    folder.mkdir(exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
+        ignore.write_text("*\n", encoding="utf-8")
+    return folder
 
 
 def is_cache(name: str) -> bool:

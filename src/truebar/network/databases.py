@@ -34,6 +34,10 @@ def forget_made() -> None:
     _made.clear()
 
 
+def is_new(file: str) -> bool:
+    return not _made.isdisjoint((file, *map(str, Path(file).parents)))
+
+
 def on_open(path: Any, flags: int) -> None:
     """For the audit event of opening a file. A copy that the suite makes of a test database is new, too."""
     if not flags & os.O_CREAT or Gateway.in_force is None or isinstance(path, int):
@@ -168,4 +172,4 @@ def _old_file(database: Any) -> str | None:
     path = Path(name).resolve()
     if not path.exists():
         _made.add(str(path))
-    return str(path) if _made.isdisjoint(map(str, (path, *path.parents))) else None
+    return None if is_new(str(path)) else str(path)

@@ -47,6 +47,7 @@ class Gateway:
         self.own_threads: set[threading.Thread] = set()  # on a cluster, the worker's
         self.has_begun = False
         self.mcp_tools_let_out: set[str] = set()
+        self.copied: set[str] = set()  # the files whose originals have been kept
 
     def use_stand_ins(self, suite: LoadedSuite) -> None:
         self.stand_ins, self.read_only = suite.tools, suite.read_only

@@ -20,6 +20,7 @@ from truebar.network.databases import (
     wrap_sqlite,
 )
 from truebar.network.gateway import Gateway, current_origin, current_sender
+from truebar.network.originals import before_change, on_open_to_write, on_remove, on_remove_tree
 from truebar.network.programs import on_program
 from truebar.network.sockets import guard_open_sockets, on_connect, wrap_sockets
 from truebar.suite.reading import read_suite
@@ -51,9 +52,18 @@ _AUDITED: dict[str, Callable[[tuple[Any, ...]], None]] = {
     "os.spawn": lambda args: on_program([args[1], *args[2][1:]]),
     "os.startfile": lambda args: on_program([args[0]]),
     "sqlite3.connect": lambda args: on_sqlite_connect(args[0]),
-    "open": lambda args: on_open(args[0], args[2]),
+    "open": lambda args: _on_open(args[0], args[2]),
+    "os.remove": lambda args: on_remove(*args),
+    "os.rename": lambda args: on_remove(args[1], args[3]),
+    "os.truncate": lambda args: before_change(args[0]),
+    "shutil.rmtree": lambda args: on_remove_tree(args[0]),
     "os.mkdir": lambda args: on_mkdir(args[0]),
 }
+
+
+def _on_open(path: Any, flags: int) -> None:
+    on_open(path, flags)
+    on_open_to_write(path, flags)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from truebar.gate.scores import Score
 from truebar.gate.standing import is_clean
 from truebar.gate.summary import Slice, Steps, is_flaky, money_saved, observed
 from truebar.gate.tally import MISSING, CaseTally
+from truebar.identity.worktree import ORIGINALS
 from truebar.reporting import drift
 from truebar.stats.intervals import Estimate, mean_rate, unseen_rate_bound
 from truebar.types import CLEAN_TRIALS, NoticeKind, Run
@@ -230,10 +231,12 @@ def notes(evaluation: Evaluation, *, with_drift: bool = True) -> list[str]:
 
 def live(run: Run) -> str:
     """What really happened outside."""
-    used, read = ([notice.text for notice in run.noticed(kind)] for kind in (NoticeKind.LIVE, NoticeKind.LIVE_READ))
+    kinds = NoticeKind.LIVE, NoticeKind.LIVE_READ, NoticeKind.CHANGED_FILE
+    used, read, changed = ([notice.text for notice in run.noticed(kind)] for kind in kinds)
     parts = [
         f"really used: {some(sorted(used), 6)}" if used else "",
         f"read from {some(sorted(read), 6)}" if read else "",
+        f"changed {some(sorted(changed), 6)} (originals in {ORIGINALS})" if changed else "",
     ]
     return "; ".join(filter(None, parts))
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from truebar.errors import TruebarError
 from truebar.files.text import display_path
-from truebar.identity.worktree import STORE_FOLDER
+from truebar.identity.worktree import STORE_FOLDER, own_folder
 from truebar.store.attempts import DamagedError
-from truebar.store.runs import WAIT_SECONDS, RunStore, own_folder
+from truebar.store.runs import WAIT_SECONDS, RunStore
 
 
 @contextmanager

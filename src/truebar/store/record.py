@@ -17,10 +17,9 @@ from truebar import limits, redaction
 from truebar.errors import TruebarError
 from truebar.files.text import display_path, read_text
 from truebar.files.writing import write_whole
-from truebar.identity.worktree import RECORD
+from truebar.identity.worktree import RECORD, own_folder
 from truebar.lazy_regex import lazy_regex
 from truebar.store.locks import exclusively
-from truebar.store.runs import own_folder
 
 T = TypeVar("T")
 

@@ -18,7 +18,7 @@ from truebar.errors import TruebarError
 from truebar.files.text import display_path
 from truebar.gate.standing import failure_in
 from truebar.identity.workspace import WRITTEN
-from truebar.identity.worktree import STORE_FOLDER, relative_name
+from truebar.identity.worktree import own_folder, relative_name
 from truebar.store import migrations
 from truebar.store.attempts import Attempts, decoding
 from truebar.store.locks import exclusively
@@ -35,14 +35,6 @@ def now() -> str:
 
 def new_run_id() -> str:
     return time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
-
-
-def own_folder(suite_folder: Path) -> Path:
-    folder = suite_folder / STORE_FOLDER
-    folder.mkdir(exist_ok=True)
-    if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
-        ignore.write_text("*\n", encoding="utf-8")
-    return folder
 
 
 class RunStore(Attempts):

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from truebar import redaction
 from truebar.errors import TruebarError, suggest
 from truebar.files.writing import write_whole
-from truebar.identity.worktree import STORE_FOLDER
+from truebar.identity.worktree import STORE_FOLDER, own_folder
 from truebar.store.record import SCANS, RecordFolder
-from truebar.store.runs import own_folder
 from truebar.types import Gap, Hit, HitLabel, Scan
 
 _MOST_GAPS_ON_RECORD = 20

@@ -10,6 +10,7 @@ class NoticeKind(StrEnum):
     UNTRACKED = "untracked"  # something that no trial could record
     LIVE_READ = "live_read"  # a host that was read from
     LIVE = "live"  # an entry of `live:` that was used
+    CHANGED_FILE = "changed_file"  # a file that was there before the run
     UNSEEN = "unseen"  # what Truebar cannot see of this agent
     OFFERED = "offered"  # a tool that a model was told of
     WIRED = "wired"  # a tool whose calls would be seen in some other way

@@ -27,7 +27,10 @@ Reader = Literal["agent", "set", "judge"]
 SIGHTED_EVENTS = {"open", "exec", "os.rename", "os.mkdir", "os.listdir", "os.scandir"}
 _MODEL_KEY = lazy_regex(r"(OPENAI|ANTHROPIC|CLAUDE|GEMINI|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|LLM)_(API_?)?KEY$")
 # These look at files for Python's own sake, or for Truebar's.
-_MACHINERY = ("importlib._", "importlib.metadata", "linecache", "tokenize", "inspect", "zipimport", "truebar.identity")
+_MACHINERY = (
+    *("importlib._", "importlib.metadata", "linecache", "tokenize", "inspect", "zipimport"),
+    *("truebar.identity", "truebar.network.originals"),
+)
 
 
 class Sightings:

@@ -117,12 +117,13 @@ class QuickSummary(Struct):
 
 
 class LiveSummary(Struct):
-    """The entries of `live:` that were used, the hosts that were read, what was refused, and what could not be seen."""
+    """What really happened outside the agent, what was refused, and what could not be seen."""
 
     used: list[str]
     reads: list[str]
     refused: list[str]
     unseen: list[str]
+    changed_files: list[str]
 
 
 class Versions(Struct):
@@ -306,7 +307,7 @@ def _quick(evaluation: Evaluation) -> QuickSummary | None:
 
 
 def _live(run: Run) -> LiveSummary:
-    kinds = NoticeKind.LIVE, NoticeKind.LIVE_READ, NoticeKind.REFUSED, NoticeKind.UNSEEN
+    kinds = NoticeKind.LIVE, NoticeKind.LIVE_READ, NoticeKind.REFUSED, NoticeKind.UNSEEN, NoticeKind.CHANGED_FILE
     return LiveSummary(*(sorted(notice.text for notice in run.noticed(kind)) for kind in kinds))
 
 
