@@ -141,7 +141,7 @@ def refusal_in(call: Call, result: Any) -> str:
             return show(layer, 200)
         for text in _statuses(layer):
             start = text[:200].replace("_", " ")
-            if _FAILURE_TEXT.match(start) and not _TIMED_OUT.search(text):  # a write that timed out may have been made
+            if _FAILURE_TEXT.match(start):
                 return text
             if found := _REFUSAL_TEXT.match(start):
                 asked_for = found[2] and found[2][:3].lower() in _refusals_asked_for(call)
@@ -171,7 +171,7 @@ def _participle(verb: str) -> str:
 def _statuses(layer: str | dict[str, Any]) -> list[str]:
     if isinstance(layer, str):
         return [layer]
-    keys = ("detail",) if layer.keys() == {"detail"} else _STATUS_KEYS
+    keys = (*_STATUS_KEYS, "detail", "message", "msg") if len(layer) == 1 else _STATUS_KEYS
     return [layer[key] for key in keys if isinstance(layer.get(key), str)]
 
 
@@ -202,8 +202,13 @@ def settle(call: Call, result: Any, failed: bool = False) -> None:
     call.error = reported_error(call.result, call.args)
     if failed and not call.error:
         call.error = as_text(result) or "error"
-    timed_out = _TIMED_OUT.search(call.error) or (isinstance(call.result, str) and _BARE_TIMEOUT.match(call.result))
+    timed_out = _TIMED_OUT.search(call.error) or (isinstance(call.result, str) and _tells_of_a_timeout(call.result))
     call.took_effect = None if timed_out or (result is None and not failed) else not call.error
+
+
+def _tells_of_a_timeout(text: str) -> bool:
+    """A write that timed out may have been made."""
+    return bool(_BARE_TIMEOUT.match(text) or (_TIMED_OUT.search(text, 0, 200) and _FAILURE_TEXT.match(text)))
 
 
 def as_refused(call: Call) -> Call:

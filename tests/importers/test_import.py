@@ -39,6 +39,8 @@ def anthropic(name, result, failed=False):
         (openai("refund", "ok") + openai("unlisted", "ok"), "failed"),
         (openai("refund", None), "errored"),
         (openai("refund", "Error: request timed out") + openai("refund", "ok"), "errored"),
+        (openai("refund", "An error occurred: timeout"), "errored"),
+        (openai("refund", "504 Gateway Timeout") + openai("refund", "ok"), "errored"),
         (openai("refund", "ok", arguments="{broken"), "errored"),
         (None, "errored"),
     ],
