@@ -121,3 +121,11 @@ def test_a_key_in_the_path_and_a_signed_link_are_kept_out_and_the_recording_is_s
     agent = f"import httpx\ndef agent(text): return httpx.get('{backend.url}/{SECRET}/a?key={SECRET}').status_code"
     suite.make({"expect": {"output": 200}}, agent, recorded=[backend.address]).cli("record")
     assert (suite.cli("run").code, SECRET in str(kept(suite)), len(backend.requests)) == (SHIP, False, 1)
+
+
+@pytest.mark.parametrize("client", ["httpx", "requests"])
+def test_recording_another_case_does_not_make_it_another_agent(suite, backend, client):
+    reading(suite, backend, client).cli("record")
+    before = suite.run()["versions"]["agent_fingerprint"]
+    reading(suite, backend, client, inputs=["1", "2"]).cli("record")
+    assert suite.run()["versions"]["agent_fingerprint"] == before

@@ -29,7 +29,7 @@ _MODEL_KEY = lazy_regex(r"(OPENAI|ANTHROPIC|CLAUDE|GEMINI|OPENROUTER|GROQ|MISTRA
 # These look at files for Python's own sake, or for Truebar's.
 _MACHINERY = (
     *("importlib._", "importlib.metadata", "linecache", "tokenize", "inspect", "zipimport"),
-    *("truebar.identity", "truebar.network.originals"),
+    *("truebar.identity", "truebar.network.originals", "truebar.network.recordings"),
 )
 
 
