@@ -127,6 +127,14 @@ def pooled_rate(runs):
     return sum(rates) / len(rates)
 
 
+def lowest_rate(runs, of_any_stretch=False):
+    """That all the runs so far have had at any time, or also any three or more in a row."""
+    runs = sorted(runs, key=lambda one: one.time)
+    spans = [(start, end) for end in range(len(runs) + 1) for start in range(end)]
+    counted = [(start, end) for start, end in spans if start == 0 or (of_any_stretch and end - start >= 3)]
+    return min((pooled_rate(runs[start:end]) for start, end in counted), default=1)
+
+
 def attempted(function, *args, **options):
     try:
         return function(*args, **options)
@@ -328,7 +336,7 @@ class ReleaseMachine(RuleBasedStateMachine):
             is_released = truebar.status(clone.folder.path).exit_code == 0
             if not stands or clone.standing(clone.agent):
                 assert not is_released
-            elif last.floor_waived or pooled_rate(since) >= FLOOR:
+            elif last.floor_waived or lowest_rate(since, of_any_stretch=True) >= FLOOR:
                 assert is_released
-            elif pooled_rate(since) < 0.45:  # between the two, it is a matter of noise
+            elif lowest_rate(since) < 0.45:  # between the two, it is a matter of noise
                 assert not is_released

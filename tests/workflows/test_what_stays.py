@@ -192,6 +192,28 @@ def test_sign_decides_on_all_full_runs_and_status_lapses_when_later_ones_are_cle
     assert "since the signing: The pass rate is 25%" in frozen.cli("status").text
 
 
+def status_after(frozen, *lucks):
+    for luck in lucks:
+        frozen.set_luck(luck).run()
+    return truebar.status(frozen.path)
+
+
+def test_a_long_good_record_does_not_hide_a_collapse(frozen):
+    frozen.run()
+    frozen.cli(*SIGN)
+    one_bad_night = status_after(frozen, *["good"] * 12, "poor", *["good"] * 3)
+    assert (one_bad_night.released, "1 of its 16 full runs" in one_bad_night.notes[0]) == (True, True)
+    assert status_after(frozen, "poor", "poor").released
+    assert "The pass rate is 25% over 3 runs in a row" in status_after(frozen, "poor").changed[0]
+
+
+def test_running_again_does_not_bring_a_lapsed_sign_off_back(frozen):
+    frozen.run()
+    frozen.cli(*SIGN)
+    assert not status_after(frozen, "poor", *["good"] * 4).released
+    assert frozen.cli(*SIGN).code == frozen.cli("status").code == SHIP
+
+
 @pytest.mark.parametrize("edit", ["nothing", "fixture", "stand-in", "record"])
 def test_a_worse_baseline_needs_a_review_and_shows_on_the_page(suite, edit):
     suite.write("fixtures/shop.json", {"orders": {}})

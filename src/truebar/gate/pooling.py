@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from truebar.gate.decision import floors, rate_reasons
+from truebar.gate.decision import Floor, floors, rate_reasons
 from truebar.gate.tally import ERRORED, FAILED, MISSING, PASSED, CaseTally, Tally
-from truebar.stats.intervals import frozen_set
+from truebar.stats.intervals import Count, frozen_set, mean_rate
 from truebar.suite.keys import grading_key
 from truebar.types import Case, Plan, Reason, Run, RunContext, Scores
 from truebar.wording import percent
 
 _LETTERS = {MISSING: "-", PASSED: "p", FAILED: "f", ERRORED: "e"}
 _CRASH = "c"
+_SHORTEST_SLUMP = 3  # runs; over a year of nights, one or two are bound to be bad
 _MARKS = {"p": PASSED, "f": FAILED, _CRASH: FAILED}
 
 
@@ -75,12 +76,39 @@ def pooled_reasons(tally: Tally, others: Mapping[str, dict[str, bytearray]], run
     return [replace(reason, seen=f"{together} {reason.seen}", brief="") for reason in reasons]
 
 
-def clearly_missed_floors(plan: Plan, runs: Iterable[dict[str, bytearray]]) -> Iterator[str]:
-    """Each floor that these runs are under by more than the noise of running again."""
-    empty = Tally(plan).with_marks({case.id: bytearray() for case in plan.cases})
-    for floor in floors(pooled(empty, runs)):
-        counts = [(one.passed, one.ran) for one in floor.cases if one.ran]
-        if floor.is_a_mean and counts and len(counts) == len(floor.cases):
-            rate = frozen_set(counts)
-            if rate.high < floor.limit or rate.value < floor.limit == 1:
-                yield f"{floor.name} is {percent(rate.value)}, under its floor of {percent(floor.limit)}"
+def clearly_missed_floors(plan: Plan, runs: list[dict[str, bytearray]]) -> Iterator[str]:
+    """Each floor that these runs, the oldest first, have at some time been under by more than noise."""
+    for floor in floors(Tally(plan)):
+        if floor.is_a_mean and (miss := _first_clear_miss(floor, runs)):
+            yield f"{floor.name} is {miss}, under its floor of {percent(floor.limit)}"
+
+
+def _first_clear_miss(floor: Floor, runs: list[dict[str, bytearray]]) -> str:
+    """A long good record would outweigh a collapse, so the runs since the floor was last met count on their own too."""
+    nothing = dict.fromkeys((one.case.id for one in floor.cases), (0, 0))
+    so_far, slump, length = nothing, nothing, 0
+    for results in runs:
+        so_far, slump, length = _added(so_far, results), _added(slump, results), length + 1
+        if _is_clearly_under(so_far, floor.limit):
+            return percent(mean_rate(so_far.values()))
+        if length >= _SHORTEST_SLUMP and _is_clearly_under(slump, floor.limit):
+            return f"{percent(mean_rate(slump.values()))} over {length} runs in a row"
+        if _is_whole(slump) and mean_rate(slump.values()) >= floor.limit:
+            slump, length = nothing, 0
+    return ""
+
+
+def _added(counts: dict[str, Count], results: dict[str, bytearray]) -> dict[str, Count]:
+    marks = (results.get(case, b"") for case in counts)
+    pairs = zip(counts.items(), marks, strict=True)
+    return {case: (passes + new.count(PASSED), trials + len(new)) for (case, (passes, trials)), new in pairs}
+
+
+def _is_whole(counts: dict[str, Count]) -> bool:
+    return bool(counts) and all(trials for _, trials in counts.values())
+
+
+def _is_clearly_under(counts: dict[str, Count], limit: float) -> bool:
+    if not _is_whole(counts) or mean_rate(counts.values()) >= limit:
+        return False
+    return limit == 1 or frozen_set(list(counts.values())).high < limit

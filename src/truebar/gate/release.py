@@ -187,6 +187,14 @@ def lapses(signed: SignOff, today: Today) -> list[str]:
     return [lapse for rule in LAPSE_RULES for lapse in rule(signed, today)]
 
 
+def later_blocks(today: Today) -> Iterator[str]:
+    """A note, since one run can be blocked by chance."""
+    whole = sorted((run for run in today.runs_since if run.was_whole and run.kind == "run"), key=lambda run: run.clock)
+    if blocked := [run.id for run in whole if run.outcome and run.outcome.decision.verdict == "block"]:
+        share = f"{len(blocked)} of its {count(len(whole), 'full run')}"
+        yield f"The agent has been blocked in {share} since. `truebar report {blocked[-1]}` shows the latest."
+
+
 def _agent_changed(signed: SignOff, today: Today) -> Iterator[str]:
     if today.agent_changes:
         yield f"the agent: {some(today.agent_changes, 5)}"

@@ -14,7 +14,7 @@ from truebar.gate.decision import verdict_of
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import models_of
 from truebar.gate.pooling import clearly_missed_floors, pooled_reasons, results_by_run, scores_of
-from truebar.gate.release import Candidate, Today, lapses, release_obstacles
+from truebar.gate.release import Candidate, Today, lapses, later_blocks, release_obstacles
 from truebar.gate.standing import open_failures
 from truebar.identity.agents import AgentOnDisk
 from truebar.reporting.questions import five_questions
@@ -172,8 +172,8 @@ def status(suite: StrPath = ".") -> StatusResult:
         signed = next((one for one in reversed(sign_offs) if _is_the_suites(written, one.agent)), sign_offs[-1])
         if signed.decision == "reject":
             return StatusResult(released=False, sign_off=signed, changed=[])
-        changed = lapses(signed, _today(written, ledger, signed))
-        notes = list(failures_of_same_code(written, ledger, _on_disk(written, signed.agent)))
+        changed = lapses(signed, today := _today(written, ledger, signed))
+        notes = [*failures_of_same_code(written, ledger, _on_disk(written, signed.agent)), *later_blocks(today)]
     return StatusResult(released=not changed, sign_off=signed, changed=changed, notes=notes)
 
 
@@ -193,7 +193,7 @@ def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
         changes = [f"imported trials were signed, and the suite names {suite.agent_on_disk().name}"]
     is_this_agent = signed.agent.is_same_as if signed.agent.imported or changes else on_disk.is_still
     since = _scores_by(ledger, is_this_agent, lambda run: run.clock > (signed.run_clock or signed.clock))
-    since_signing = [scores for scores in since if scores.run.clock > signed.clock]
+    since_signing = sorted((one for one in since if one.run.clock > signed.clock), key=lambda one: one.run.clock)
     full_runs = results_by_run(_on_todays_data(suite, since_signing), suite.cases, graders)
     return Today(
         agent_changes=changes,
@@ -206,7 +206,7 @@ def _today(suite: Suite, ledger: Ledger, signed: SignOff) -> Today:
         standing=open_failures(past_of(ledger), suite.cases, graders, is_this_agent, 0, Excuses(ledger, suite))[0],
         history_holds=ledger.holds,
         runs_since=[scores.run for scores in since],
-        missed_floors=list(clearly_missed_floors(Plan(suite.cases, suite.case_set.gate, ""), full_runs.values())),
+        missed_floors=list(clearly_missed_floors(Plan(suite.cases, suite.case_set.gate, ""), list(full_runs.values()))),
     )
 
 
