@@ -2,9 +2,10 @@
 
 import http.client
 import os
+import re
 import shutil
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -33,6 +34,10 @@ if TYPE_CHECKING:
     from truebar.trial.tools.server import ToolServer
 
 
+_UNGUARDED = (
+    "the command's sockets and databases, since its Python did not load Truebar's guard"
+    " (drop -I, -S and -E, and add to PYTHONPATH without replacing it)"
+)
 _FILES_PER_TRIAL, _SPARE_FILES = 12, 64
 _BLAME_BY_STATUS: dict[int, Blame] = dict.fromkeys((401, 403, 404), "")
 _BLAME_BY_STATUS.update(dict.fromkeys((408, 429, 502, 503, 504), "outage"))
@@ -49,6 +54,7 @@ class OutsideAgent:
             self._toolbox, self._serve = Toolbox(served), server.ToolServer
         if settings.command:
             self._argv = _runnable(settings.command, suite.folder)
+            self._starts_python = _starts_python(self._argv, suite.folder)
             for tool in suite.tools.values():
                 if tool.replaces:
                     post_notice(Notice(NoticeKind.BY_PROXY, tool.name))
@@ -82,8 +88,11 @@ class OutsideAgent:
     async def _send(self, sender: Sender, body: bytes) -> tuple[bytes, str]:
         if not self._settings.command:
             return await in_thread(lambda: self._post(body))
-        with proxying(sender, [self._server.address] if self._server else []) as variables:
-            return await run_command(self._argv, self._suite.folder, body, variables), ""
+        with proxying(sender, [self._server.address] if self._server else []) as (variables, questions):
+            answer = await run_command(self._argv, self._suite.folder, body, variables)
+        if self._starts_python and not questions.has_loaded:
+            sender.gateway.notice(NoticeKind.UNSEEN, _UNGUARDED)
+        return answer, ""
 
     def close(self) -> None:
         if self._server:
@@ -100,6 +109,19 @@ def _runnable(argv: list[str], folder: Path) -> list[str]:
             f"`{argv[0]}` is not a program that can be run. Write the command as [program, argument, ...]."
         )
     return [os.path.abspath(program), *argv[1:]]
+
+
+def _starts_python(argv: list[str], folder: Path) -> bool:
+    """As far as its words show, and the shell scripts and `#!` lines that they name."""
+    texts = [os.path.basename(argv[0]), *argv[1:]]
+    for word in argv:
+        with suppress(OSError, ValueError):
+            if (word == argv[0] or word.endswith(".sh")) and (folder / word).is_file():
+                with open(folder / word, "rb") as file:
+                    start = file.read(65536).decode(errors="replace")
+                if word.endswith(".sh") or start.startswith("#!"):
+                    texts.append(start)
+    return any(re.search(r"\bpython[\d.]*(\.exe)?([\s\"']|$)|\.py\b", text) for text in texts)
 
 
 def to_endpoint(url: str, headers: dict[str, str], timeout: float) -> Callable[[bytes], tuple[bytes, str]]:

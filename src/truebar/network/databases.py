@@ -38,7 +38,8 @@ def on_open(path: Any, flags: int) -> None:
     """For the audit event of opening a file. A copy that the suite makes of a test database is new, too."""
     if not flags & os.O_CREAT or Gateway.in_force is None or isinstance(path, int):
         return
-    if not os.path.exists(path) or (flags & os.O_TRUNC and current_sender() is None):
+    # TemporaryFile "truncates" its folder, which is not new for that.
+    if not os.path.exists(path) or (flags & os.O_TRUNC and current_sender() is None and os.path.isfile(path)):
         _made.add(os.path.realpath(os.fsdecode(path)))
 
 
@@ -49,8 +50,8 @@ def on_mkdir(path: Any) -> None:
 
 def on_sqlite_connect(database: Any) -> None:
     """For the audit event, which also sees a connection that did not come through the wrapper."""
-    if not _is_wrapped.get() and (sender := current_sender()) and (file := _old_file(database)):
-        _allow_or_refuse(sender, file, "a connection that cannot be watched", "")
+    if not _is_wrapped.get() and (sender := current_sender()) and (file := old_file(database)):
+        allow_or_refuse(sender, file, "a connection that cannot be watched", "")
 
 
 class _Connection(sqlite3.Connection):
@@ -67,19 +68,19 @@ class _Connection(sqlite3.Connection):
 
 
 def _file_of(connection: sqlite3.Connection) -> str | None:
-    return _old_file(sqlite3.Cursor(connection).execute("PRAGMA database_list").fetchone()[2])
+    return old_file(sqlite3.Cursor(connection).execute("PRAGMA database_list").fetchone()[2])
 
 
 def _check_writing(connection: sqlite3.Connection, verb: str) -> None:
     if (sender := current_sender()) and (file := _file_of(connection)):
-        _allow_or_refuse(sender, file, verb, "")
+        allow_or_refuse(sender, file, verb, "")
 
 
 def wrap_sqlite() -> None:
     def connect(real: Callable[..., sqlite3.Connection], database: Any, *args: Any, **options: Any) -> Any:
         if Gateway.in_force is None and origin.get() is None:
             return real(database, *args, **options)
-        file = _old_file(database)
+        file = old_file(database)
         if file and len(args) < 6:  # a statement is checked as it is prepared, so none may be kept
             options["cached_statements"] = 0
         if len(args) < 5:
@@ -113,11 +114,15 @@ def guard_connection(connection: sqlite3.Connection, file: str | None) -> None:
     if file:
         with suppress(sqlite3.Error):
             tables = {row[0] for row in sqlite3.Cursor(connection).execute("SELECT name FROM sqlite_master")}
-    attached: list[str] = []
+    connection.set_authorizer(authoriser(file, tables, []))
+
+
+def authoriser(file: str | None, tables: set[str], attached: list[str]) -> Callable[..., int]:
+    """For one connection. The old files that it attaches are added to `attached`."""
 
     def authorise(action: int, first: str | None, second: str | None, schema: str | None, trigger: str | None) -> int:
         # A name that is bound as a parameter is not shown, so it may be any file.
-        if action == sqlite3.SQLITE_ATTACH and (old := _ATTACHED if first is None else _old_file(first)):
+        if action == sqlite3.SQLITE_ATTACH and (old := _ATTACHED if first is None else old_file(first)):
             attached.append(old)
         if action == sqlite3.SQLITE_PRAGMA and second is not None and (first or "").lower() in _WRITING_PRAGMAS:
             verb = "PRAGMA"
@@ -134,15 +139,15 @@ def guard_connection(connection: sqlite3.Connection, file: str | None) -> None:
         if target is None or is_idle or (sender := current_sender()) is None:
             return sqlite3.SQLITE_OK
         try:
-            _allow_or_refuse(sender, target, verb, first or "")
+            allow_or_refuse(sender, target, verb, first or "")
         except RuntimeError:
             return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK
 
-    connection.set_authorizer(authorise)
+    return authorise
 
 
-def _allow_or_refuse(sender: Sender, file: str, verb: str, table: str) -> None:
+def allow_or_refuse(sender: Sender, file: str, verb: str, table: str) -> None:
     folder = sender.gateway.suite.folder
     if (entry := next((entry for entry in sender.gateway.live if entry.matches_file(file, folder)), None)) is None:
         name = Path(file).relative_to(folder).as_posix() if Path(file).is_relative_to(folder) else file
@@ -160,7 +165,7 @@ def _path_of(database: Any) -> str:
     return "" if name == ":memory:" else name
 
 
-def _old_file(database: Any) -> str | None:
+def old_file(database: Any) -> str | None:
     """The database's file, if it was there before the run and could be written."""
     name = _path_of(database)
     if not name or re.search(r"[?&]mode=ro\b", os.fsdecode(database)) or STORE_FOLDER in Path(name).parts:

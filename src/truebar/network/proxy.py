@@ -23,24 +23,21 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from truebar.errors import TruebarError
+from truebar.llm.wire.apis import model_call
 from truebar.network.gateway import Sender
 from truebar.network.messages import HttpRequest, HttpResponse, read_chunked
-from truebar.network.sockets import check_connection
-from truebar.types import NoticeKind
+from truebar.network.questions import Questions
 from truebar.usercode.origin import acting_as, unrestricted
 
 _BASE_URLS = {"OPENAI_BASE_URL": "https://api.openai.com/v1", "ANTHROPIC_BASE_URL": "https://api.anthropic.com"}
-_MODEL_HOSTS = re.compile(
-    r"api\.(openai|anthropic)\.com|generativelanguage\.googleapis\.com|([\w-]+-)?aiplatform\.googleapis\.com"
-    r"|bedrock-runtime\.[\w-]+\.amazonaws\.com|[\w-]+\.openai\.azure\.com"
-)
 _FETCH = "/TRUEBAR_FETCH/"
 _FOR_ONE_HOP = {"connection", "proxy-connection", "proxy-authorization", "keep-alive", "transfer-encoding", "host"}
 
 
 @contextmanager
-def proxying(sender: Sender, own_addresses: Collection[str]) -> Iterator[dict[str, str]]:
-    """Gives the variables that point a command at it. `own_addresses` are Truebar's other servers."""
+def proxying(sender: Sender, own_addresses: Collection[str]) -> Iterator[tuple[dict[str, str], Questions]]:
+    """Gives the variables that point a command at it, and what it asks. `own_addresses` are Truebar's servers."""
+    questions = Questions(sender, own_addresses, {urlsplit(os.environ.get(name, "")).netloc for name in _BASE_URLS})
     loop = asyncio.get_running_loop()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
@@ -49,7 +46,7 @@ def proxying(sender: Sender, own_addresses: Collection[str]) -> Iterator[dict[st
         def serve(connection: socket.socket) -> None:
             with connection, suppress(OSError), acting_as(sender):
                 connection.setblocking(True)
-                _Handler(connection, sender, address, own_addresses)
+                _Handler(connection, questions, address)
 
         async def accept() -> None:
             while True:
@@ -58,8 +55,9 @@ def proxying(sender: Sender, own_addresses: Collection[str]) -> Iterator[dict[st
 
         accepting = loop.create_task(accept())
         try:
-            yield _variables(f"http://{address}")
+            yield _variables(f"http://{address}"), questions
         finally:
+            questions.settle()
             accepting.cancel()
             with suppress(NotImplementedError):
                 loop.remove_reader(listener)
@@ -73,7 +71,8 @@ def _variables(url: str) -> dict[str, str]:
     quiet = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
     preload = json.dumps(str(Path(__file__).with_name("node_preload.cjs")), ensure_ascii=False)
     node = {"TRUEBAR_PROXY": url, "NODE_OPTIONS": f"--require {preload} {os.environ.get('NODE_OPTIONS', '')}"}
-    return variables | quiet | node
+    path = [str(Path(__file__).with_name("python_preload")), os.environ.get("PYTHONPATH")]
+    return variables | quiet | node | {"PYTHONPATH": os.pathsep.join(filter(None, path))}
 
 
 @cache
@@ -81,11 +80,11 @@ def _tls() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def _open(request: urllib.request.Request) -> Any:
+def _open(request: urllib.request.Request, is_own: bool) -> Any:
     """No redirect is followed and no status raises: those are for the command to deal with."""
     opener = urllib.request.OpenerDirector()
     opener.addheaders = []
-    opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.ProxyHandler({} if is_own else None))
     opener.add_handler(urllib.request.HTTPHandler())
     if request.type == "https":
         opener.add_handler(urllib.request.HTTPSHandler(context=_tls()))
@@ -97,8 +96,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     rbufsize = 0  # what follows the start of a tunnel must stay in the socket
 
-    def __init__(self, connection: socket.socket, sender: Sender, address: str, own: Collection[str]) -> None:
-        self._sender, self._address, self._own, self._tunnelled_to = sender, address, own, ""
+    def __init__(self, connection: socket.socket, questions: Questions, address: str) -> None:
+        self._questions, self._address, self._tunnelled_to = questions, address, ""
         super().__init__(connection, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
 
     def log_message(self, format: str, *args: Any) -> None:
@@ -109,8 +108,9 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name: value for name, value in self.headers.items() if name.lower() not in _FOR_ONE_HOP}
         url, body = self._url(), self._body()
         try:
-            with unrestricted() if urlsplit(url).netloc in self._own else nullcontext():
-                response = _open(urllib.request.Request(url, body or None, headers, method=self.command))
+            is_own = self._is_own(HttpRequest(self.command, url, (), body))
+            with unrestricted() if is_own else nullcontext():
+                response = _open(urllib.request.Request(url, body or None, headers, method=self.command), is_own)
         except (RuntimeError, TruebarError) as refusal:
             self.wfile.write(HttpResponse.of({"error": str(refusal)}, 403).as_bytes())
             return
@@ -127,6 +127,13 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(chunk)
 
     do_GET = do_HEAD = do_OPTIONS = do_POST = do_PUT = do_PATCH = do_DELETE = _forward
+
+    def _is_own(self, request: HttpRequest) -> bool:
+        """A stand-in still answers for the command's own server, and a model there is still a model."""
+        if not self._questions.is_own(request.host, request.port):
+            return False
+        has_stand_in = request.first_match(entry for entry, _ in self._questions.sender.gateway.routes)
+        return not (has_stand_in or (request.body and model_call(request.path, request.body)))
 
     def _url(self) -> str:
         url = self.path
@@ -145,6 +152,10 @@ class _Handler(BaseHTTPRequestHandler):
             return bytes(reader.read(int(self.headers.get("Content-Length") or 0)))
         return read_chunked(reader)
 
+    def do_ASK(self) -> None:
+        self.close_connection = True
+        self.wfile.write(self._questions.answer(self._body()))
+
     def do_CHECK(self) -> None:
         """Node asks before it starts TLS."""
         self.close_connection = True
@@ -158,37 +169,36 @@ class _Handler(BaseHTTPRequestHandler):
         if target.port == 443 and not self._may_tunnel(target):
             self.wfile.write(HttpResponse.of({"error": "Truebar refused a live call."}, 403).as_bytes())
             return
-        if self.command == "CONNECT":  # Node's TUNNEL expects no answer
+        if self.command == "CONNECT":  # the preloads' TUNNEL and HTTP expect no answer
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        self.connection.settimeout(0.5)
+        self.connection.settimeout(None if self.command == "HTTP" else 0.5)
         first = b""
         with suppress(TimeoutError):  # in some protocols the server speaks first
-            first = self.connection.recv(8, socket.MSG_PEEK)
+            first = self.connection.recv(8192, socket.MSG_PEEK)
         self.connection.settimeout(None)
-        if target.port != 443 and re.match(rb"(GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE) ", first):
+        if self.command == "HTTP" and not first:
+            return
+        is_websocket = b"\r\nupgrade:" in first.partition(b"\r\n\r\n")[0].lower()
+        if target.port != 443 and re.match(rb"(GET|HEAD|OPTIONS|POST|PUT|PATCH|DELETE) ", first) and not is_websocket:
             self._tunnelled_to, self.close_connection = self.path, False
         elif target.port == 443 or self._may_tunnel(target):
-            with unrestricted(), _connect(target) as upstream:
+            with unrestricted(), _connect(target, self._questions.is_own(target.host, target.port)) as upstream:
                 _relay(self.connection, upstream)
 
-    do_TUNNEL = do_CONNECT
+    do_TUNNEL = do_HTTP = do_CONNECT
 
     def _may_tunnel(self, target: HttpRequest) -> bool:
-        base_hosts = {urlsplit(os.environ.get(name, "")).netloc for name in _BASE_URLS}
-        if _MODEL_HOSTS.fullmatch(target.host) or target.address in base_hosts:
-            self._sender.gateway.notice(NoticeKind.UNSEEN, f"model calls that went to {target.address} inside TLS")
-            return True
         try:
-            check_connection(self._sender, target.host, target.port)
+            self._questions.check(target.host, target.port)
         except (RuntimeError, ConnectionError):
             return False
         return True
 
 
-def _connect(target: HttpRequest) -> socket.socket:
+def _connect(target: HttpRequest, is_own: bool) -> socket.socket:
     """Through the machine's own proxy, if it has one."""
     proxy = urllib.request.getproxies().get("https")
-    if not proxy or urllib.request.proxy_bypass(target.host):
+    if is_own or not proxy or urllib.request.proxy_bypass(target.host):
         return socket.create_connection((target.host, target.port))
     parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
     login = base64.b64encode(f"{parts.username}:{parts.password}".encode()).decode()

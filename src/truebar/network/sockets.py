@@ -56,15 +56,19 @@ def on_connect(connection: Any, address: Any) -> None:
         check_connection(sender, os.fsdecode(address))
 
 
+def note_name(address: str, name: str) -> None:
+    if len(_names) < _MOST_NAMES:
+        _names.setdefault(address, set()).add(name)
+
+
 def wrap_sockets() -> None:
     """A connection by name is decided before the lookup, so that a name which does not resolve here is still seen."""
 
     @wrap(socket, "getaddrinfo")
     def getaddrinfo(real: Callable[..., Any], host: Any, *args: Any, **kwargs: Any) -> Any:
         found = real(host, *args, **kwargs)
-        if host and len(_names) < _MOST_NAMES:
-            for *_, address in found:
-                _names.setdefault(address[0], set()).add(os.fsdecode(host))
+        for *_, address in found if host else ():
+            note_name(address[0], os.fsdecode(host))
         return found
 
     @wrap(socket, "create_connection")

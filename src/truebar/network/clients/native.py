@@ -15,11 +15,11 @@ _POSTGRES_PORT, _GRPC_PORT = 5432, 443
 def wrap_psycopg(psycopg: Any) -> None:
     def check(conninfo: str, options: dict[str, Any]) -> None:
         if sender := current_sender():
-            _check_postgres(sender, psycopg.conninfo.conninfo_to_dict(conninfo) | options)
+            check_postgres(sender, psycopg.conninfo.conninfo_to_dict(conninfo) | options)
 
     def check_old(connection: Any) -> None:
         if "truebar_is_from_before" in vars(connection) and isinstance(sender := origin.get(), Sender):
-            _check_postgres(sender, {"host": connection.info.host, "port": connection.info.port})
+            check_postgres(sender, {"host": connection.info.host, "port": connection.info.port})
 
     @wrap(psycopg.Connection, "connect")
     def connect(real: Callable[..., Any], kind: Any, conninfo: str = "", **options: Any) -> Any:
@@ -44,11 +44,11 @@ def wrap_psycopg2(psycopg2: Any) -> None:
     @wrap(psycopg2, "_connect")
     def connect(real: Callable[..., Any], dsn: str, *args: Any, **kwargs: Any) -> Any:
         if sender := current_sender():
-            _check_postgres(sender, psycopg2.extensions.parse_dsn(dsn))
+            check_postgres(sender, psycopg2.extensions.parse_dsn(dsn))
         return real(dsn, *args, **kwargs)
 
 
-def _check_postgres(sender: Sender, settings: dict[str, Any]) -> None:
+def check_postgres(sender: Sender, settings: dict[str, Any]) -> None:
     hosts = settings.get("hostaddr") or settings.get("host") or os.environ.get("PGHOST") or "localhost"
     ports = str(settings.get("port") or os.environ.get("PGPORT") or _POSTGRES_PORT).split(",")
     for index, host in enumerate(str(hosts).split(",")):
