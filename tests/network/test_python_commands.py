@@ -112,6 +112,7 @@ def test_a_connection_is_refused_unless_it_is_listed(suite, backend, client):
 def test_a_connection_to_a_name_with_no_address_is_seen(suite, backend):
     done = command(suite, coping(backend, "smtplib.SMTP('mail.internal', 25)", NO_LOOKUP + "import smtplib")).cli("run")
     assert (done.code, "a connection to mail.internal:25" in done.text) == (HOLD, True)
+    assert "`replaces`" not in done.text  # no function of a command can be replaced
 
 
 @pytest.mark.parametrize("family", ["AF_INET", "AF_UNIX"])

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _UNGUARDED = (
     "the command's sockets and databases, since its Python did not load Truebar's guard"
-    " (drop -I, -S and -E, and add to PYTHONPATH without replacing it)"
+    " (it needs 3.8 or later, no -I, -S or -E, and the PYTHONPATH that it is given)"
 )
 _FILES_PER_TRIAL, _SPARE_FILES = 12, 64
 _BLAME_BY_STATUS: dict[int, Blame] = dict.fromkeys((401, 403, 404), "")

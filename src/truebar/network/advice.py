@@ -71,6 +71,8 @@ def advice_for_connection(address: str) -> Advice:
 def advice_for_other(what: str, entry: str) -> Advice:
     """For what has no request to read, the function of the agent's that does it is the thing to replace."""
     lines = ["# in truebar.yaml, if it may really happen:", f"live: {json.dumps([entry])}"]
+    if any(module_of(frame) == "truebar.network.proxy" for frame in callers()):  # no function of a command is in reach
+        return Advice(what, "Point the command at a test system, and allow that:", "\n".join(lines))
     frame = next((frame for frame in callers() if is_users(frame.f_code.co_filename)), None)
     is_the_agent = frame and frame.f_back and module_of(frame.f_back).startswith("truebar.agents")
     if frame is None or is_the_agent or "<" in frame.f_code.co_qualname:
