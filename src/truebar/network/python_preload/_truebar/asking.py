@@ -14,7 +14,7 @@ URL = os.environ["TRUEBAR_PROXY"]
 PROXY = ("127.0.0.1", int(URL.rpartition(":")[2]))
 
 
-class LiveCallError(RuntimeError):
+class RefusedLiveCallError(RuntimeError):
     """It is no OSError, so that clients do not retry it."""
 
 
@@ -36,7 +36,7 @@ def ask(*question: Any) -> Any:
 
         raise ConnectionRefusedError(errno.ECONNREFUSED, value)
     if outcome == "refused":
-        raise LiveCallError(value)
+        raise RefusedLiveCallError(value)
     return value
 
 

@@ -42,7 +42,7 @@ def wrap_sqlite(sqlite3: Any) -> None:
         if file := _old_file(sqlite3.Cursor(connection).execute("PRAGMA database_list").fetchone()[2]):
             ask("write_database", file, verb)
 
-    class Connection(sqlite3.Connection):  # type: ignore[misc]
+    class GuardedConnection(sqlite3.Connection):  # type: ignore[misc]
         """For the ways to write that SQLite asks no authorizer about."""
 
         def backup(self, target: Any, **options: Any) -> None:
@@ -60,7 +60,7 @@ def wrap_sqlite(sqlite3: Any) -> None:
         if file and len(args) < 6:  # a statement is checked as it is prepared, so none may be kept
             options["cached_statements"] = 0
         if len(args) < 5 and options.get("factory", sqlite3.Connection) is sqlite3.Connection:
-            options["factory"] = Connection
+            options["factory"] = GuardedConnection
         token = _is_wrapped.set(True)
         try:
             connection = real(database, *args, **options)
