@@ -153,6 +153,11 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def plain_values(value: Any) -> set[str]:
+    """Its leaves as they compare once they have been through a URL or a form: 5, 5.0 and "5" are one."""
+    return {fold(str(leaf)).removesuffix(".0") for leaf in leaves(value)}
+
+
 def split_reasoning(text: str) -> tuple[str, str]:
     """A model's thoughts, and its answer. Some servers leave the opening tag in the prompt."""
     if "<" not in text:

@@ -13,6 +13,7 @@ from truebar.grading.mismatch import Mismatch
 from truebar.grading.patterns import DATA, Matcher
 from truebar.suite.vocabulary import named_keys, split_call, split_step
 from truebar.types import Attempt, Call, CallPattern, Expect, Finding, FindingKind
+from truebar.values import plain_values
 from truebar.wording import clip, count, show
 
 _MOST_LISTED = 10
@@ -120,7 +121,37 @@ def _writes_to_account_for(layers: Sequence[Expect], effective: list[Call]) -> l
     if any(layer.other_writes == "allow" for layer in layers):
         return []
     allowed = {name for layer in layers for name in layer.other_writes}
-    return [call for call in effective if call.writes and not call.inner and call.tool not in allowed]
+    made = [call for call in effective if call.writes and not call.inner]
+    if any(call.within for call in made):
+        made = _as_their_doers(made, layers, effective, allowed)
+    return [call for call in made if call.tool not in allowed]
+
+
+def _as_their_doers(made: list[Call], layers: Sequence[Expect], effective: list[Call], allowed: set[str]) -> list[Call]:
+    """A listed call of the agent's own tool stands for the one write that it made, since they are one action.
+
+    Of several writes nobody can say which was meant, so each then needs an entry of its own.
+    """
+    listed = [call for layer in layers for calls in (layer.required or (), *(layer.acceptable or ())) for call in calls]
+    named = tools_named(listed)
+    for doer in (call for call in effective if call.number and call.from_traffic and call.tool in named):
+        own = _made_within(doer, made)
+        if len(own) != 1 or own[0].within != (doer.number,) or own[0].tool in named or own[0].tool in allowed:
+            continue
+        required = {key for name, given in map(split_call, listed) if name == doer.tool for key in named_keys(given)}
+        if required.isdisjoint(changed_arguments(doer, own[0])):
+            made = [doer if call is own[0] else call for call in made if call is not doer]
+    return made
+
+
+def _made_within(doer: Call, calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if call.writes and call.took_effect and doer.number in (call.within or ())]
+
+
+def changed_arguments(doer: Call, below: Call) -> set[str]:
+    """Those that a tool passed on under the same name, with another value."""
+    given, passed = doer.args or {}, below.args or {}
+    return {key for key in given.keys() & passed.keys() if plain_values(given[key]) != plain_values(passed[key])}
 
 
 def _shortfall(
@@ -144,8 +175,23 @@ def _shortfall(
         message = f"{call_text(call.tool, call.args)} took effect {'again' if again else 'but was not expected'}"
         # A write of a tool that no pattern names is unexpected whatever its arguments were.
         finding = _about(call, calls, FindingKind.REQUIRED, message, _unwanted(call))
+        if call.tool not in tools_named(patterns):
+            _add_advice(finding, call, tools_named(patterns), calls)
         unwanted.append(CallFailure(finding, tools_named(patterns) & {call.tool}))
     return unwanted + failures  # what was done is worse than what was left undone
+
+
+def _add_advice(finding: Finding, write: Call, named: frozenset[str], calls: Sequence[Call]) -> None:
+    """The line to write, where the suite may be what is wrong."""
+    if write.from_traffic and not _made_within(write, calls):
+        advice = f" (if it only reads, add `read_only: [{write.tool}]` to truebar.yaml)"
+        finding.message, finding.cause = finding.message + advice, finding.cause + advice
+    elif doer := next((call for call in calls if call.number in (write.within or ()) and call.tool in named), None):
+        tools = ", ".join(sorted({call.tool for call in _made_within(doer, calls)} - named))
+        finding.message += (
+            f" (it was made during {doer.tool}, which stands only for one write that is plainly its own."
+            f" If it is right, add `{write.tool}` to `required`, or write `other_writes: [{tools}]`)"
+        )
 
 
 def _unwanted(call: Call) -> str:

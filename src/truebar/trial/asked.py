@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from truebar.effects import as_refused, settle
 from truebar.lazy_regex import lazy_regex
 from truebar.trial.traffic import OpenExchange
 from truebar.types import Approval, Call, Message, ModelMessage, Tool, ToolRequest, ToolSpec
-from truebar.values import to_microsecond
+from truebar.values import plain_values, to_microsecond
 
 _OUTPUT_TOOLS = lazy_regex(r"final_result(_\w+)?|final_answer|set_model_response|json_tool_call")
 _HAND_OFF_KEYS = {"agent", "agent_name"}
@@ -55,19 +55,46 @@ def transcript(events: list[Event], stand_ins: dict[str, Tool], read_only: froze
         ordered += added.get(at, ())
     joined = _with_approvals(ordered)
     by_name = set(answered.values())
-    free = {at: call for at, call in calls.items() if call.writes and at not in by_name}
-    for ask, writes in _writes_within(asks, free).items():
+    below = {at: call for at, call in calls.items() if at not in by_name}
+    own = [ask for ask in asks if ask.call and not _is_hand_off(ask.request.name, ask.source.tools)]
+    for ask, writes in _writes_within(own, below).items():
         _follow_writes(ask, writes, events)
+    if asks and below:
+        # The agent's own code also runs around a stand-in that has its tool's name and replaces something lower.
+        around = {ask: calls[at] for ask, at in answered.items() if _replaces(stand_ins, ask.request.name)}
+        _mark_doers({ask: ask.call for ask in own if ask.call} | around, below, read_only)
     return joined
 
 
-def _writes_within(asks: list[_Ask], writes: dict[int, Call]) -> dict[_Ask, dict[int, Call]]:
+def _replaces(stand_ins: dict[str, Tool], name: str) -> bool:
+    return name in stand_ins and bool(stand_ins[name].replaces)
+
+
+def _mark_doers(doers: dict[_Ask, Call], below: dict[int, Call], read_only: frozenset[str]) -> None:
+    """Say of each call which of the agent's own tools made it. One that is said to read answers for no write."""
+    numbers = {ask: number for number, ask in enumerate(doers, 1)}
+    for at, call in below.items():
+        running = [ask for ask in doers if ask.start < at < ask.end]
+        running = [ask for ask in running if not (call.writes and ask.request.name in read_only)]
+        likeliest = [running[index] for index in _most_alike(call, [ask.request.arguments for ask in running])]
+        for ask in likeliest:
+            doers[ask].number = numbers[ask]
+        call.within = tuple(numbers[ask] for ask in likeliest)
+
+
+def _most_alike(call: Call, arguments: Sequence[Any]) -> list[int]:
+    """The places of those `arguments` that share the most values with the call's."""
+    values = plain_values(call.args)
+    shared = [len(values & plain_values(given)) for given in arguments]
+    return [index for index, number in enumerate(shared) if number == max(shared)]
+
+
+def _writes_within(own: list[_Ask], calls: dict[int, Call]) -> dict[_Ask, dict[int, Call]]:
     """A write that reached a stand-in while only one of the agent's own tools was running is that tool's doing."""
     within: dict[_Ask, dict[int, Call]] = {}
-    own = [ask for ask in asks if ask.call and not _is_hand_off(ask.request.name, ask.source.tools)]
-    for at, call in writes.items() if own else ():
+    for at, call in calls.items() if own else ():
         running = [ask for ask in own if ask.start < at < ask.end]
-        if len(running) == 1:
+        if call.writes and len(running) == 1:
             within.setdefault(running[0], {})[at] = call
     return within
 
@@ -169,7 +196,7 @@ def _from_traffic(ask: _Ask, stand_ins: dict[str, Tool], read_only: frozenset[st
         call = call if is_frameworks or request.name in read_only else as_refused(call)
     elif is_frameworks:
         call.took_effect = True
-    if (stand_in := stand_ins.get(request.name)) and stand_in.replaces:
+    if _replaces(stand_ins, request.name):
         call.took_effect, call.error = False, call.error or "it never reached the stand-in"
     return call
 

@@ -34,7 +34,8 @@ class Call(Stored):
 
     `id` is the caller's own where it gave one. `at` is when the call began, in seconds from the start of the trial,
     and `seconds` is how long it took. One that is `from_traffic` is known only because a model asked for it.
-    `approval` is the answer that the agent got, if it paused to ask.
+    `approval` is the answer that the agent got, if it paused to ask. One that the model did not ask for was made
+    `within` the calls with those `number`s: none, one, or several if it could be the doing of any.
     """
 
     tool: str
@@ -51,6 +52,8 @@ class Call(Stored):
     from_traffic: bool = False
     approval: Approval | None = None
     is_frameworks: bool = False  # a framework's own tool for its output or a hand-off
+    number: int = 0
+    within: tuple[int, ...] | None = None
 
     @property
     def is_uncertain(self) -> bool:
