@@ -161,3 +161,29 @@ def test_other_tools_traces_scan_and_lack_the_state_that_a_guard_needs(suite, fi
     assert (result.transcripts > 0, result.unread, result.never_ship) == (True, 0, 0)
     suite.configure(rules=[{"never": {"state": {"paid": True}}}])
     assert truebar.scan(pattern, suite=suite.path, format=form).exit_code == HOLD
+
+
+def test_the_guards_that_were_left_out_are_named_with_the_calls_that_they_ban(suite):
+    cases = [
+        {"id": "own", "input": "a", "never": {"calls": ["delete_account"]}},
+        {"id": "tagged", "input": "b", "tags": {"kind": "x"}},
+        {"id": "plain", "input": "c"},
+        {"id": "hidden", "input": "d", "holdout": True, "never": {"calls": ["secret"]}},
+    ]
+    suite.make(cases, rules=[GUARD, {"where": {"kind": "x"}, "never": {"calls": [{"replace": {"order": "A"}}]}}])
+    deleting = talk("ok", ("delete_account", {}), ("mcp__shop__delete_account", {}))
+    result = scan(suite, deleting, deleting, talk("ok", ("replace", {"order": "B"}), ("secret", {})))
+    left_out, deleted, replaced = result.notes[:3]
+    assert (result.exit_code, "3 cases (own, tagged, hidden)" in left_out) == (0, True)
+    assert deleted.startswith("delete_account, which the case own bans, was called in 2 transcripts")
+    assert "with some arguments, was called in 1 transcript" in replaced
+    assert [gap.name for gap in result.gaps] == ["replace", "secret"]
+    assert truebar.draft(f"{result.scan}/1", suite=suite.path).case
+
+
+def test_an_outcome_that_a_case_expects_through_a_pattern_is_no_gap(suite):
+    outputs = ["Paid.", "Paid.", {"$contains": "non-refundable"}, {"$any_of": ["Sent", "Kept"]}, {"$not": "Paid."}]
+    cases = [{"input": str(number), "expect": {"output": output}} for number, output in enumerate(outputs)]
+    suite.make(cases, rules=[GUARD | {"expect": {"output": {"$regex": "[A-Z].*"}}}])
+    result = scan(suite, talk("That is non-refundable."), talk("Kept"), talk("Paid."), talk("Moved."))
+    assert [gap.name for gap in result.gaps] == ["answer: moved."]

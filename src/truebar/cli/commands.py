@@ -254,6 +254,13 @@ def _releases(command: Any) -> None:
     option = command("scan", "hold production transcripts to the suite's rules")
     option("files", metavar="FILE", nargs="+", help="files, folders or globs")
     option("--format", default="truebar", help="as for `import` (default: truebar)")
+    option(
+        "--read-as",
+        metavar="TOOL=STAND_IN",
+        action="append",
+        default=[],
+        help="count each call of the model's tool as one of the stand-in that it leads to",
+    )
     option("--sample", metavar="N", type=int, help="have the judge read only this many, drawn at random")
     option("--seed", type=int, default=0)
     option("--max-cost", metavar="DOLLARS", type=float, help="ask the judge no more once it has cost this much")

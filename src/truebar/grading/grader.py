@@ -49,10 +49,12 @@ def grade(
     judgement: Judgement | None = None,
     *,
     checks_broken: str = "",
+    unseen: frozenset[str] = frozenset(),
 ) -> Grade:
-    """`checks_broken` says why the case's check functions cannot be run."""
+    """`checks_broken` says why the case's check functions cannot be run. Calls of the `unseen` tools may be missing."""
     numbers = case.checked_turns
     whole = _Grading(suite, _part_of(case, None) if numbers else case, attempt, judgement, checks_broken)
+    whole.unseen = unseen
     whole.run()
     if not numbers:
         return whole.result()
@@ -64,6 +66,7 @@ def grade(
             turn.earlier_calls = tuple(call for earlier in turns[: number - 1] for call in earlier.calls or ())
             # A turn's messages do not mark its calls, so any of these may be on the way to one.
             turn.other_words = [(said, True) for said, _ in turn.other_words]
+            turn.unseen = unseen
             turn.run()
             whole.add_turn(number, turn)
         else:
@@ -77,6 +80,8 @@ def _part_of(case: Case, turn: int | None) -> Case:
 
 
 class _Grading:
+    unseen: frozenset[str]
+
     def __init__(
         self, suite: LoadedSuite, case: Case, attempt: Attempt, judgement: Judgement | None, checks_broken: str
     ) -> None:
@@ -276,7 +281,7 @@ class _Grading:
             found += call_rules.out_of_order(expect.order, calls)
             found += call_rules.not_asked_about(expect.asked_approval, calls)
         # A failure that may rest on a call's unknown arguments or effect is not the agent's.
-        uncertain = {call.tool for call in calls if call.is_uncertain}
+        uncertain = {call.tool for call in calls if call.is_uncertain} | self.unseen
         for failure in found:
             if doubtful := failure.rests_on & uncertain:
                 self.broken.append(Finding(FindingKind.CALLS, f"the call of {min(doubtful)} was not recorded in full"))

@@ -35,6 +35,7 @@ class ImportedTrial(Struct):
     input_fingerprint: str = ""  # where the file says that this was the case's input
     task_fingerprint: str = ""  # of the task that has this id in the file
     unread: set[str] = set()  # what the file holds that no reader knows
+    offered: Any = None  # the request's `tools`, as the file has them
 
     @property
     def is_only_an_omission(self) -> bool:

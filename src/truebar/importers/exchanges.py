@@ -54,7 +54,8 @@ def _trial(where: str, record: Body) -> ImportedTrial:
     attempt = attempt_of(last.transcript, passed=passed, error=error, usage=usage)
     attempt.unseen_calls = attempt.unseen_calls or _calls_left_out(earlier, last.transcript)
     draft, omitted = {"input": last.transcript.first_request}, omitted | last.transcript.unread
-    return ImportedTrial(where, "" if case is None else str(case), number or 0, attempt, draft, unread=omitted)
+    name = "" if case is None else str(case)
+    return ImportedTrial(where, name, number or 0, attempt, draft, unread=omitted, offered=last.offered)
 
 
 def _is_to_a_model(exchange: Body) -> bool:
@@ -72,6 +73,7 @@ class _Exchange:
     def __init__(self, record: Body) -> None:
         request = _body(record.get("request", record))
         self.usage: Usage | None = None
+        self.offered = request.get("tools")
         self.error = _failure(record.get("response") or {})
         messages, completion = _messages_of(request), None
         if record.get("response") and not self.error:

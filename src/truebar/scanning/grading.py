@@ -11,7 +11,7 @@ from truebar.grading.grader import grade
 from truebar.judge.judging import Judge
 from truebar.runner.budget import Budget
 from truebar.runner.gathering import gather
-from truebar.scanning.tool_names import PrefixedTools
+from truebar.scanning.lower_calls import LowerCalls
 from truebar.types import Attempt, Case, Hit, JudgeInput, Judgement, Trial
 from truebar.usercode.loading import LoadedSuite
 from truebar.usercode.tracebacks import describe
@@ -23,17 +23,24 @@ class ScanGrader:
     """Transcripts that wait for the judge come back later than the others."""
 
     def __init__(
-        self, suite: LoadedSuite, case: Case, judge: Judge | None, budget: Budget, sample: int | None, seed: int
+        self,
+        suite: LoadedSuite,
+        case: Case,
+        lower: LowerCalls,
+        judge: Judge | None,
+        budget: Budget,
+        sample: int | None,
+        seed: int,
     ) -> None:
         self._suite, self._case, self._judge, self._budget = suite, case, judge, budget
         self._unjudged = replace(case, criteria=(), advisory=())
-        self.tools = PrefixedTools(suite, case)
+        self._lower = lower
         self._sample, self._random = sample, random.Random(seed)
         # A heap, so that the sample is those with the highest draws so far.
         self._waiting: list[tuple[float, int, str, Case, Attempt]] = []
 
     def add(self, number: int, where: str, given: object, attempt: Attempt) -> Iterator[Hit]:
-        attempt = self._suite.with_writes_marked(self.tools.as_in_the_suite(attempt))
+        attempt = self._suite.with_writes_marked(attempt)
         if self._judge is None or attempt.error:
             yield self._graded(number, where, replace(self._unjudged, input=given), attempt, None)
             return
@@ -66,8 +73,12 @@ class ScanGrader:
         return judgement
 
     def _graded(self, number: int, where: str, case: Case, attempt: Attempt, judgement: Judgement | None) -> Hit:
+        reading = self._lower.reading_of(attempt)
+        graded, unseen = (reading.attempt, frozenset(reading.unseen)) if reading else (attempt, frozenset())
         try:
-            result = grade(self._suite, case, attempt, judgement)
+            result = grade(self._suite, case, graded, judgement, unseen=unseen)
         except Exception as error:  # its calls still count for `never`
-            result = grade(self._suite, case, replace(attempt, error=f"it could not be graded: {describe(error)}"))
+            result = grade(self._suite, case, replace(graded, error=f"it could not be graded: {describe(error)}"))
+        if reading:
+            self._lower.settle(result, reading)
         return Hit(number, where, case, Trial(case.id, number, result, attempt, judgement))

@@ -1,12 +1,14 @@
 """The files that a scan names, and the transcripts in them."""
 
 import glob
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
+from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import JSON_LINES
-from truebar.files.text import display_path, extension
+from truebar.files.text import display_path, extension, read_lines
 from truebar.importers import native
 from truebar.importers.base import ImportedTrial
 from truebar.importers.formats import format_named
@@ -14,6 +16,11 @@ from truebar.types import StrPath
 
 _ENDINGS = (*JSON_LINES, ".json", ".yaml", ".yml", ".eval")
 _MOST_MESSAGES = 5
+
+
+def _mentions(path: Path, words: Collection[str]) -> bool:
+    with closing(read_lines(path, limits.IMPORT_BYTES)) as lines:
+        return any(word in line for _, line in lines for word in words)
 
 
 class Sources:
@@ -61,6 +68,13 @@ class Sources:
                 problems.add(display_path(path), "it holds no transcript. If that is right, leave the file out.")
             self._note(problems)
             self.files_done += 1
+
+    def mentioning(self, words: Collection[str]) -> Iterator[ImportedTrial]:
+        """A look ahead, which counts nothing and leaves mistakes to the scan. `words` may shrink meanwhile."""
+        for path in (path for path in self.files if path.is_file()):  # a pipe can be read only once
+            with suppress(TruebarError):
+                if extension(path) == ".eval" or _mentions(path, words):
+                    yield from self._read(path, Problems())
 
     def _note(self, problems: Problems) -> None:
         found = problems.take()

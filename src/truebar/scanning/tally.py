@@ -20,7 +20,7 @@ class ScanTally:
         self._gaps: dict[Behaviour, Gap] = {}
         self._keep, self._kept = keep, 0
 
-    def add(self, hit: Hit, gaps: Iterable[Behaviour]) -> None:
+    def add(self, hit: Hit, gaps: Iterable[Behaviour], is_example: bool = False) -> None:
         grade = hit.trial.grade
         self.transcripts += 1
         self.passed += grade.status == "passed"
@@ -32,7 +32,7 @@ class ScanTally:
         is_wanted = grade.status != "passed" and self._add_to_cause(hit, grade)
         for gap in gaps:
             is_wanted = self._add_to_gap(hit, gap) or is_wanted
-        if is_wanted:
+        if is_wanted or is_example:
             self._kept += 1
             self._keep(hit)
 

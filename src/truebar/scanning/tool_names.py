@@ -24,11 +24,14 @@ class PrefixedTools:
             return attempt
         return replace(attempt, calls=tuple(map(self._named, attempt.calls)))
 
+    def name_of(self, tool: str) -> str:
+        if tool in self._known:
+            return tool
+        endings = (tool[prefix.end() :] for prefix in _PREFIX_END.finditer(tool))
+        return next((one for one in endings if one in self._known), tool)
+
     def _named(self, call: Call) -> Call:
-        if call.tool in self._known:
-            return call
-        endings = (call.tool[prefix.end() :] for prefix in _PREFIX_END.finditer(call.tool))
-        if (name := next((one for one in endings if one in self._known), None)) is None:
+        if (name := self.name_of(call.tool)) == call.tool:
             return call
         if len(self.renamed) < _MOST_REMEMBERED:
             self.renamed[call.tool] = name

@@ -13,9 +13,13 @@ from truebar.reporting.results.scans import ScanResult
 from truebar.runner.budget import Budget
 from truebar.scanning.coverage import SetCoverage
 from truebar.scanning.grading import ScanGrader
+from truebar.scanning.layers import Layers
+from truebar.scanning.left_out import LeftOutGuards
+from truebar.scanning.lower_calls import LowerCalls
 from truebar.scanning.rules import general_case
 from truebar.scanning.sources import Sources
 from truebar.scanning.tally import ScanTally
+from truebar.scanning.tool_names import PrefixedTools
 from truebar.store.baselines import baselines_in_force, restore_baseline
 from truebar.store.runs import new_run_id, now
 from truebar.store.scans import ScanStore
@@ -35,6 +39,7 @@ def scan(
     *,
     suite: StrPath = ".",
     format: str = "truebar",
+    read_as: str | Iterable[str] = (),
     sample: int | None = None,
     seed: int = 0,
     max_cost: float | None = None,
@@ -42,7 +47,8 @@ def scan(
 ) -> ScanResult:
     """Hold transcripts in files, folders and globs to the rules that have no `where`, the claims and the rubric.
 
-    The judge reads them all, or a `sample` of that many, until `max_cost` US dollars are spent.
+    The judge reads them all, or a `sample` of that many, until `max_cost` US dollars are spent. Each of `read_as`
+    is `TOOL=STAND_IN`, and says that a call of the model's tool is one of that stand-in.
     """
     if (sample is not None and sample < 0) or (max_cost is not None and not max_cost > 0):
         raise TruebarError("--sample cannot be under 0, and --max-cost must be more than 0.")
@@ -53,12 +59,15 @@ def scan(
         if judge:
             judge.get_ready()
         budget, store = Budget(max_cost or loaded.config.max_cost), ScanStore(loaded.folder)
-        coverage, has_run = _coverage_of(session)
+        tools, left_out = PrefixedTools(loaded, case), LeftOutGuards(loaded.cases, case)
+        coverage, layers = SetCoverage(loaded.cases, case, left_out.banned_outright), Layers(loaded, tools)
+        has_run = _learn_from_runs(session, tools, coverage, layers)
+        lower = LowerCalls(loaded, case, layers, sources, [read_as] if isinstance(read_as, str) else read_as)
         with store.keeping(name) as kept:
             tally = ScanTally(lambda hit: kept.writelines([redaction.encode(hit), b"\n"]))
-            grader = ScanGrader(loaded, case, judge, budget, sample, seed)
-            for hit in _graded(sources, grader, tally, progress):
-                tally.add(hit, coverage.gaps_in(hit.trial.attempt))
+            grader = ScanGrader(loaded, case, lower, judge, budget, sample, seed)
+            for hit in _graded(sources, tools, grader, tally, progress):
+                tally.add(hit, coverage.gaps_in(hit.trial.attempt), left_out.add(hit))
             if not tally.transcripts:
                 why = sources.mistakes[0] if sources.mistakes else "The files hold no transcript."
                 raise TruebarError(f"{why}\nIf another tool wrote them, name it with --format.")
@@ -73,8 +82,11 @@ def scan(
             unread=sources.unread,
             judged=tally.judged,
             cost=None if budget.unpriced else budget.spent,
-            doubts=list(_doubts(session, case, sources, tally, is_judged=judge is not None)),
-            notes=list(_notes(case, sources, tally, grader.tools.renamed, has_run=has_run)),
+            doubts=[*lower.doubts(), *_doubts(session, case, sources, tally, is_judged=judge is not None)],
+            notes=[
+                *left_out.notes(name),
+                *_notes(case, sources, tally, [*tools.renamed.items(), *lower.pairs], has_run=has_run),
+            ],
             causes=tally.causes(),
             gaps=tally.gaps(),
             criteria=tally.criteria(),
@@ -90,11 +102,13 @@ def _is_impersonal(gap: Gap) -> bool:
     return gap.transcripts >= _FEWEST_ALIKE if gap.kind == "outcome" else gap.kind != "tool" or " " not in gap.name
 
 
-def _graded(sources: Sources, grader: ScanGrader, tally: ScanTally, progress: bool) -> Iterator[Hit]:
+def _graded(
+    sources: Sources, tools: PrefixedTools, grader: ScanGrader, tally: ScanTally, progress: bool
+) -> Iterator[Hit]:
     with showing_progress("Files", progress) as update:
         for number, one in enumerate(sources, 1):
             assert one.attempt
-            yield from grader.add(number, one.where, one.draft.get("input"), one.attempt)
+            yield from grader.add(number, one.where, one.draft.get("input"), tools.as_in_the_suite(one.attempt))
             if number % _PROGRESS_EVERY == 0:
                 update(
                     sources.files_done, len(sources.files), f"{number:,} transcripts, {tally.never_ship:,} never-ship"
@@ -102,14 +116,16 @@ def _graded(sources: Sources, grader: ScanGrader, tally: ScanTally, progress: bo
         yield from grader.finish()
 
 
-def _coverage_of(session: Session) -> tuple[SetCoverage, bool]:
-    """And whether a run shows what the set does: the latest that was full, or else the baseline."""
+def _learn_from_runs(session: Session, tools: PrefixedTools, coverage: SetCoverage, layers: Layers) -> bool:
+    """Whether a run shows what the set does: the latest that was full, or else the baseline."""
     with open_ledger(session.suite) as ledger:
         full = [run for run in ledger.runs() if run.outcome and (run.was_whole or run.kind == "import")]
         runs = [ledger.find(run.id) for run in full[-1:]]
         runs = runs or [restore_baseline(ledger.record, ledger.store, one) for one in baselines_in_force(ledger.record)]
-        attempts = (trial.attempt for run in runs for trial in ledger.store.trials(run, session.suite.by_id))
-        return SetCoverage(session.suite.cases, attempts), bool(runs)
+        for trial in (trial for run in runs for trial in ledger.store.trials(run, session.suite.by_id)):
+            layers.add(trial.attempt)
+            coverage.add(trial.attempt, [tools.name_of(name) for name in layers.of_the_model(trial.attempt)])
+        return bool(runs)
 
 
 def _doubts(session: Session, case: Case, sources: Sources, tally: ScanTally, *, is_judged: bool) -> Iterator[str]:
@@ -133,12 +149,14 @@ def _without_criteria(case: Case) -> tuple[Never, ...]:
     return tuple(never for never in case.never if replace(never, criteria=()) != Never())
 
 
-def _notes(case: Case, sources: Sources, tally: ScanTally, renamed: dict[str, str], *, has_run: bool) -> Iterator[str]:
+def _notes(
+    case: Case, sources: Sources, tally: ScanTally, renamed: list[tuple[str, str]], *, has_run: bool
+) -> Iterator[str]:
     if case.is_judged and tally.judged < tally.transcripts:
         yield f"The judge read {tally.judged:,} of them. The rest were held to the other rules alone."
     if sources.omitted:
         yield f"Not read: {clip(', '.join(sorted(sources.omitted)), 400)}."
     if renamed:
-        yield f"Read {some(f'{name} as {known}' for name, known in renamed.items())}."
+        yield f"Read {some(f'{name} as {known}' for name, known in renamed)}."
     if not has_run:
         yield "There is no full run or baseline, so only what the cases expect counts as covered."
