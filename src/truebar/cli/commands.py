@@ -75,7 +75,8 @@ def _with_files(command: Any, name: str, does: str, function: str | Callable[...
 
         if name == "report" and (options["every"] or options["case"]):
             raise truebar.TruebarError("--list and --case only print. Write the files with a plain `truebar report`.")
-        publishing.withdraw(filter(None, files.values()))
+        inputs = [options.get("file"), options.get("rubric"), (options.get("agent") or "").rpartition(":")[0]]
+        publishing.make_room(files, options["suite"], list(filter(None, inputs)))
         if junit and options.get("variants"):
             raise truebar.TruebarError("JUnit is of one run. Write it with `truebar report NAME --junit FILE`.")
         try:
@@ -85,7 +86,7 @@ def _with_files(command: Any, name: str, does: str, function: str | Callable[...
                 raise
             report = interruption.report
         if any(files.values()):
-            publishing.publish(report, **files).screen().print(sys.stderr)
+            publishing.write_reports(report, **files).screen().print(sys.stderr)
         if summary:
             publishing.add_to_step_summary(report)
         return report
@@ -281,10 +282,10 @@ def _compare(runs: list[str], html: str | None, markdown: str | None, **options:
         return truebar.compare(*runs, **options)
     from truebar.workflows import publish as publishing
 
-    publishing.withdraw(filter(None, (html, markdown)))
+    publishing.make_room({"html": html, "markdown": markdown}, options["suite"])
     result = truebar.compare(*runs, **options)
     table = result if len(runs) > 2 else truebar.rank(result.a, result.b, suite=options["suite"])
-    publishing.publish(table, html=html, markdown=markdown).screen().print(sys.stderr)
+    publishing.write_reports(table, html=html, markdown=markdown).screen().print(sys.stderr)
     return result
 
 

@@ -12,6 +12,7 @@ from truebar.store.archives import archive_lines, packed, restore
 from truebar.store.runs import note_written
 from truebar.suite.reading import read_suite
 from truebar.types import StrPath
+from truebar.workflows.destinations import check_replaceable
 from truebar.workflows.ledger import open_ledger
 from truebar.workflows.regrading import is_whole_copy
 from truebar.workflows.stored_runs import evaluation_today
@@ -19,6 +20,7 @@ from truebar.workflows.stored_runs import evaluation_today
 
 def export(run: str | None, file: StrPath, *, suite: StrPath = ".") -> PublishResult:
     """Write the run with all its trials, as lines of JSON. A name that ends in .gz is compressed."""
+    check_replaceable({"export": file}, suite)
     with open_ledger(suite) as ledger:
         found = ledger.find(run)
         if not is_whole_copy(found):

@@ -1,7 +1,7 @@
 """A report as files: the gate owner's page, JUnit and Markdown."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from truebar.reporting.results.report import Report
 from truebar.reporting.results.runs import PublishResult
 from truebar.store.runs import note_written
 from truebar.types import StrPath
+from truebar.workflows.destinations import check_replaceable, kind_of_output
 from truebar.workflows.ledger import open_ledger
 
 if TYPE_CHECKING:
@@ -29,6 +30,14 @@ def publish(
     markdown: StrPath | None = None,
 ) -> PublishResult:
     """Write a run's report, or a table of runs, to each file that is named."""
+    check_replaceable({"html": html, "junit": junit, "markdown": markdown}, report.folder)
+    return write_reports(report, html=html, junit=junit, markdown=markdown)
+
+
+def write_reports(
+    report: "Report | RankResult", *, html: StrPath | None, junit: StrPath | None = None, markdown: StrPath | None
+) -> PublishResult:
+    """For files that have been checked."""
     if junit:
         if not isinstance(report, Report):
             raise TruebarError("JUnit is of one run. Publish the report of one.")
@@ -57,14 +66,16 @@ def _page(report: "Report | RankResult") -> str:
         return one_file_page(ledger, report.evaluation)
 
 
-def withdraw(files: Iterable[StrPath]) -> None:
-    """Remove earlier reports, so that a command which fails leaves no green one in their place."""
-    for path in map(Path, files):
-        if path.is_file() and not path.is_symlink():
-            with path.open("rb") as file:
-                is_ours = ci.MARKER.encode() in file.read(100)
-            if is_ours:
-                path.unlink()
+def make_room(files: Mapping[str, StrPath | None], suite: StrPath, inputs: Iterable[StrPath] = ()) -> None:
+    """Before any work, refuse a file that must not be replaced.
+
+    Earlier reports are removed either way, so that a command which fails leaves no green one in their place.
+    """
+    paths = {kind: Path(file) for kind, file in files.items() if file}
+    for kind, path in paths.items():
+        if path.is_file() and not path.is_symlink() and kind_of_output(path) == kind:
+            path.unlink()
+    check_replaceable(paths, suite, inputs)
 
 
 def add_to_step_summary(report: "Report | RankResult") -> None:
