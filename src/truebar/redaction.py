@@ -8,23 +8,31 @@ from enum import Enum
 from functools import cache
 from itertools import chain, count
 from typing import Any, Literal, TypeVar, get_origin
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 import msgspec
 
-from truebar.credentials import credentials_in, credentials_in_variable, is_placeholder, is_secret_variable
+from truebar.credentials import (
+    credentials_in,
+    credentials_in_addresses,
+    credentials_in_variable,
+    is_placeholder,
+    is_secret_variable,
+    may_be_a_setting,
+    may_name_an_id,
+)
 from truebar.lazy_regex import lazy_regex
 from truebar.types import VERBATIM
 
 T = TypeVar("T")
 
 MARKER = lazy_regex(r"\[secret:(\w+)\]")
-_MOST_LEARNED = 100  # a new token for each trial would otherwise slow every write
+_MOST_SENT, _MOST_SPOTTED = 250, 100  # a new token for each trial would otherwise slow every write
 
 
 def _spellings(secret: str) -> set[str]:
     """As it is, and as an error may quote it: in a repr, in JSON or in a URL."""
-    quoted = {quote(secret), quote(secret, safe=""), quote_plus(secret), unquote(secret)}
+    quoted = {quote(secret), quote(secret, safe=""), quote_plus(secret), unquote(secret), unquote_plus(secret)}
     return {secret, repr(secret)[1:-1], msgspec.json.encode(secret).decode()[1:-1], *quoted}
 
 
@@ -38,12 +46,14 @@ def _secrets_among(variables: Iterable[tuple[str, str]], declared: set[str]) -> 
 
 
 class _Secrets:
-    """`learned` are those that were met outside the environment and the .env files."""
+    """Beside those of variables, some were `sent` in requests, and some were `spotted` in text."""
 
     def __init__(self) -> None:
         self.declared: set[str] = set()
         self.from_files: dict[str, str] = {}
-        self.learned: dict[str, str] = {}
+        self.sent: dict[str, str] = {}
+        self.spotted: dict[str, str] = {}
+        self.answers: set[bytes] = set()
         self.public: Callable[[], bytes] = bytes
         self.by_name: dict[str, str] = {}
         self.by_spelling: dict[str, str] = {}
@@ -58,7 +68,7 @@ class _Secrets:
             self.by_name, self.by_spelling, self.encoded = {}, {}, {}
             for name, secret in _secrets_among([*environment.items(), *self.from_files.items()], self.declared):
                 self.add(name, secret)
-            for secret, name in self.learned.items():
+            for secret, name in (self.spotted | self.sent).items():
                 self.add(name, secret)
             self.environment_size = len(environment)
 
@@ -72,6 +82,19 @@ class _Secrets:
         for spelling in _spellings(secret):
             self.by_spelling[spelling] = self.encoded[msgspec.json.encode(spelling)[1:-1]] = name
         return name
+
+    def learn(self, found: Iterable[tuple[str, str]], known: dict[str, str], most: int) -> None:
+        """The oldest are forgotten first, and never one of those just `found`, however many they are."""
+        for number, (name, secret) in enumerate(found):
+            if number == 0 and len(known) >= 2 * most:
+                for old in list(known)[:-most]:
+                    del known[old]
+                self.scan()
+            if earlier := self.current().by_spelling.get(secret):
+                if secret in self.sent or secret in self.spotted:
+                    known[secret] = known.pop(secret, earlier)
+            elif not (is_placeholder(secret) or is_public(name, secret)):
+                known[secret] = self.add(re.sub(r"\W", "_", name), secret)
 
     def current(self) -> "_Secrets":
         # An agent may load a .env file at any time.
@@ -97,32 +120,46 @@ def watch_file(variables: dict[str, str]) -> None:
 
 def begin_suite(own_data: Callable[[], bytes]) -> None:
     """What stands in a suite's own files is committed with them, and so is no secret."""
-    _secrets.public, _secrets.learned = cache(own_data), {}
+    _secrets.public, _secrets.sent, _secrets.spotted, _secrets.answers = cache(own_data), {}, {}, set()
     _secrets.scan()
 
 
-def is_secret(variable: str, value: str) -> bool:
-    return variable in _secrets.declared or is_secret_variable(variable, value)
-
-
-def learn(name: str, secret: str) -> None:
-    """A secret that was met on its way, such as one that a request carried."""
+def note_answer(recorded: bytes) -> None:
+    """What a recorded answer shows is committed too, such as the id to ask for next."""
     with _secrets.lock:
-        if secret in _secrets.current().by_spelling or is_placeholder(secret):
-            return
-        if secret.encode(errors="replace") in _secrets.public():
-            return
-        if len(_secrets.learned) >= 2 * _MOST_LEARNED:
-            _secrets.learned = dict(list(_secrets.learned.items())[_MOST_LEARNED:])
-            _secrets.scan()
-        _secrets.learned[secret] = _secrets.add(re.sub(r"\W", "_", name), secret)
+        _secrets.answers.add(recorded)
+
+
+def is_public(name: str, value: str) -> bool:
+    spellings = {value.encode(errors="replace"), unquote(value).encode(errors="replace")}
+    with _secrets.lock:
+        texts = [_secrets.public(), *(_secrets.answers if may_name_an_id(name) else ())]
+    return any(spelling in text for text in texts for spelling in spellings)
+
+
+def is_secret(variable: str, value: str) -> bool:
+    """Whether an identity leaves it out. In doubt it counts, or a sign-off would outlive a changed setting."""
+    if variable in _secrets.declared:
+        return True
+    return is_secret_variable(variable, value) and not may_be_a_setting(variable, value)
+
+
+def learn(sent: Iterable[tuple[str, str]]) -> None:
+    """The names and values of the secrets that a request carried."""
+    with _secrets.lock:
+        _secrets.learn(sent, _secrets.sent, _MOST_SENT)
+
+
+def learn_from_error(text: str) -> None:
+    """An error quotes the address that failed, which Truebar may not have seen go out."""
+    learn(credentials_in_addresses(text))
 
 
 def may_hold_a_secret(data: bytes) -> bool:
     """For JSON. Secrets that are found by what surrounds them are learned."""
-    for name, secret in credentials_in(data):
-        learn(name, secret)
+    found = list(credentials_in(data))
     with _secrets.lock:
+        _secrets.learn(found, _secrets.spotted, _MOST_SPOTTED)
         return any(secret in data for secret in _secrets.current().encoded)
 
 
@@ -149,7 +186,8 @@ def nameless(record: T) -> T:
 def encode(record: Any) -> bytes:
     """The record as JSON, with a marker in place of each secret in users' values."""
     data = msgspec.json.encode(record)
-    return msgspec.json.encode(hidden(record)) if may_hold_a_secret(data) else data
+    with _secrets.lock:  # so that none is forgotten between finding and hiding
+        return msgspec.json.encode(hidden(record)) if may_hold_a_secret(data) else data
 
 
 def restore(record: T) -> tuple[T, list[str]]:

@@ -141,3 +141,48 @@ def test_a_failure_at_the_same_commit_with_another_ignored_file_is_mentioned(sui
     suite.cli("run")
     suite.write("reply.txt", "ok")
     assert "The same code failed with another reply.txt" in truebar.status(released(suite).path).notes[0]
+
+
+SETTINGS = {
+    "TOKEN_LIMIT": ("10000000", "20000000"),
+    "MAX_TOKENS": ("10_000_000", "20_000_000"),
+    "API_TOKEN_BUDGET": ("10000000", "20000000"),
+    "AUTH_TOKEN_TTL_MS": ("86400000", "43200000"),
+    "MODEL_KEY": ("gpt-4o-2024-08-06", "gpt-4o-mini-2024-07-18"),
+    "JUDGE_MODEL_KEY": ("meta-llama/Llama-3.1-8B-Instruct", "Qwen/Qwen2.5-72B-Instruct"),
+    "LLM_KEY": ("us.anthropic.claude-3-5-sonnet-20241022-v2:0", "o3-mini"),
+    "TUNED_MODEL_KEY": ("ft:gpt-4o-2024-08-06:acme::9AbC3dEf", "ft:gpt-4o-2024-08-06:acme::7XyZ3dEf"),
+    "AWS_MODEL_KEY": ("arn:aws:bedrock:eu-west-1:1:profile/k3x9p2q7", "arn:aws:bedrock:eu-west-1:1:profile/z3x9p2q7"),
+    "PROMPT_KEY": ("2f9c1e7a", "7a1e9c2f"),
+    "CACHE_KEY": ("9f8e7d60c1b25b4a39281706f5e4d3aa", "1f8e7d60c1b25b4a39281706f5e4d3aa"),
+    "POLICY_DOC_KEY": ("policies/2027/refunds.md", "policies/2028/refunds.md"),
+    "STOP_TOKEN": ("<|eot_id|>", "<|im_end|>"),
+    "SECRET_SCAN_MODE": ("strict", "lenient"),
+}
+SECRETS = {
+    "MODEL_API_KEY": ("summer-2027-x", "winter-2028-y"),
+    "AZURE_MODEL_KEY": ("9f8e7d60c1b25b4a39281706f5e4d3ab", "1f8e7d60c1b25b4a39281706f5e4d3ab"),
+    "SHOP_TOKEN": ("Zq7-hunter2-91x", "test-token-123"),
+    "SMS_TOKEN": ("84736251", "15263748"),
+    "DB_PASS": ("summer-2027", "winter-2028"),
+    "DB_PASSWORD_PROD": ("spring-2027", "autumn-2028"),
+    "LICENSE_KEY": ("ABCD-EFGH-1234-WXYZ", "WXYZ-EFGH-1234-ABCD"),
+    "RATE_LIMIT_TOKEN": ("Zq81hTcfg77aa01", "Yq81hTcfg77aa02"),
+    "OWM_APPID": ("9f8e7d60c1b25b4a39281706f5e4d3ac", "1f8e7d60c1b25b4a39281706f5e4d3ac"),
+    "BLOB_URL": (
+        "https://a.example/c?sv=1&sig=AbFAKEsig0123456789",
+        "https://a.example/c?sv=1&sig=CdFAKEsig0123456789",
+    ),
+}
+
+
+def test_a_setting_with_a_secrets_word_in_its_name_counts_and_a_secret_does_not(suite, monkeypatch):
+    for name, (value, _) in (SETTINGS | SECRETS).items():
+        monkeypatch.setenv(name, value)
+    agent = f"import os\ndef agent(_): return {{name: os.getenv(name) for name in {[*SETTINGS, *SECRETS]}}}"
+    released(suite.make({"expect": {"output": {"TOKEN_LIMIT": "10000000"}}}, agent, **COVERED))
+    changed = {name: changed_by(suite, monkeypatch, **{name: new}) for name, (_, new) in (SETTINGS | SECRETS).items()}
+    assert changed == {name: [f"the agent: ${name}"] for name in SETTINGS} | {name: [] for name in SECRETS}
+    stored = suite.trials()[0]["attempt"]["output"]
+    assert [name for name in SECRETS if "[secret:" not in stored[name]] == []
+    assert (stored["TOKEN_LIMIT"], stored["MODEL_KEY"]) == ("10000000", "gpt-4o-2024-08-06")

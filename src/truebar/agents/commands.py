@@ -42,7 +42,8 @@ async def run_command(argv: list[str], folder: Path, body: bytes, variables: dic
             raise ModelError(TOO_LARGE, "agent")
         if process.returncode:
             err.seek(max(_size(err) - 4000, 0))
-            last_words = redaction.hide(err.read().decode(errors="replace"))[-500:]
+            redaction.learn_from_error(said := err.read().decode(errors="replace"))
+            last_words = redaction.hide(said)[-500:]
             cause = f"the agent exited with code {process.returncode}: {' '.join(last_words.split())}"
             raise ModelError(cause, blame_for(current_recorder()))
         out.seek(0)

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from truebar.credentials import credentials_in_addresses
 from truebar.identity.changes import NOT_SET
 from truebar.identity.imports import is_users, with_imports
 from truebar.identity.manifests import DEPENDENCIES, SETTINGS, is_dependency_file, part_of
@@ -142,7 +143,9 @@ def _name_and_settings(spec: AgentSpec) -> tuple[str, Any]:
             settings.pop(key, None)
         if spec.headers:  # one that was typed in place of a variable is a secret all the same
             settings["headers"] = digest(spec.headers)
-        return spec.model or spec.http or " ".join(spec.command or ()), settings
+        for _, secret in credentials_in_addresses(spec.http or ""):  # or it would be stored hidden, and differ
+            settings["http"] = settings["http"].replace(secret, f"[{digest(secret)[:8]}]")
+        return spec.model or settings.get("http") or " ".join(spec.command or ()), settings
     function = inspect.unwrap(spec)
     name = f"{getattr(function, '__qualname__', type(function).__name__)}()"
     return name, {"function": name, "code": object_fingerprint(spec)}

@@ -11,8 +11,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import UNSET
 
-from truebar.credentials import is_credential
+from truebar.credentials import (
+    credentials_in_addresses,
+    is_credential,
+)
 from truebar.lazy_regex import lazy_regex
+from truebar.network.markers import fields_without_secrets
 from truebar.suite.entries import READ_METHODS, Entry
 from truebar.values import encode, json_in
 
@@ -64,25 +68,27 @@ class HttpRequest:
     @property
     def query_fields(self) -> dict[str, Any]:
         """With a marker in place of a key or a signature."""
-        fields: dict[str, Any] = without_secrets(_form(self.query))
-        return fields
+        return dict(fields_without_secrets(_form(self.query)))
 
     @property
-    def credentials(self) -> dict[str, str]:
-        """From its headers and its query. A signature is good for one request, and is left out."""
-        fields = self.headers | dict(parse_qsl(self.query)) if self.query else self.headers
-        return {
-            key: text.rpartition(" ")[2]
-            for key, text in fields.items()
+    def header_credentials(self) -> list[tuple[str, str]]:
+        """A signature is good for one request, and is left out."""
+        return [
+            (key, text.rpartition(" ")[2])
+            for key, text in self.headers.items()
             if is_credential(key, text) and "signature" not in (key + text).lower()
-        }
+        ]
+
+    @cached_property
+    def address_credentials(self) -> list[tuple[str, str]]:
+        return list(credentials_in_addresses(self.url))
 
     @property
     def fields(self) -> dict[str, Any]:
         """The query and the body as named arguments. A body that is not a mapping is the argument `body`."""
         if self.data is UNSET:
-            return self.query_fields
-        return self.query_fields | (self.data if isinstance(self.data, dict) else {"body": self.data})
+            return _form(self.query)
+        return _form(self.query) | (self.data if isinstance(self.data, dict) else {"body": self.data})
 
 
 class HttpResponse(NamedTuple):
@@ -166,18 +172,6 @@ class Answer(NamedTuple):
             return response
 
         return cls(lambda: response, get_async)
-
-
-def without_secrets(value: Any) -> Any:
-    """Data with a marker for each text that stands under a key such as `access_token`."""
-    if isinstance(value, list):
-        return [without_secrets(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: "[secret]" if isinstance(item, str) and is_credential(str(key), item) else without_secrets(item)
-        for key, item in value.items()
-    }
 
 
 def whole_body(body: Any) -> bytes:

@@ -5,6 +5,7 @@ import inspect
 import re
 import threading
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,11 +13,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from truebar import redaction
+from truebar.credentials import credentials_in_addresses, may_name_an_id
 from truebar.errors import Problems
 from truebar.files.documents import read_document
 from truebar.files.shapes import to_model
 from truebar.files.writing import as_yaml, write_whole
-from truebar.network.messages import HttpRequest, HttpResponse, without_secrets
+from truebar.network.markers import SECRET, fields_without_secrets, secrets_in_fields, stands_for, without_secrets
+from truebar.network.messages import HttpRequest, HttpResponse
 from truebar.suite.entries import Entry
 from truebar.suite.fixtures import RECORDINGS
 from truebar.trial.recorder import Recorder
@@ -33,7 +36,10 @@ class NotRecordedCallError(RuntimeError):
 
 
 class Recording(UserWritten):
-    """A function's answer is `result`. A response has a `status`, and one of `json`, `text` and `base64`."""
+    """A function's answer is `result`. A response has a `status`, and one of `json`, `text` and `base64`.
+
+    `variant` is a hash of what was left out, where calls that differ in nothing else had different answers.
+    """
 
     call: str
     arguments: Any = None
@@ -43,10 +49,11 @@ class Recording(UserWritten):
     json: Any = UNSET
     text: str = ""
     base64: str = ""
+    variant: str = ""
 
     @property
     def key(self) -> str:
-        return digest([self.call, self.arguments])
+        return digest([self.call, self.arguments, self.variant] if self.variant else [self.call, self.arguments])
 
 
 class Recordings:
@@ -56,6 +63,8 @@ class Recordings:
         self.used: set[str] = set()
         self.made: list[Path] = []
         self._known: dict[str, Recording] = {}
+        self._first_variants: dict[str, str] = {}  # of the calls that have been recorded just now
+        self._fitting: dict[str, list[Recording]] = {}
         self._lock = threading.Lock()
         problems = Problems()
         for file in sorted(self.folder.glob("*.yaml")):
@@ -76,7 +85,7 @@ class Recordings:
 
     def find_response(self, trial: Recorder | None, entry: Entry, request: HttpRequest) -> HttpResponse | None:
         """None if it is to be recorded now."""
-        if (found := self._find(trial, _asking(entry, request))) is None:
+        if (found := self._find(trial, _asking(entry, request), _as_sent(entry, request))) is None:
             return None
         if found.json is not UNSET:
             return HttpResponse(found.status, found.headers, encode(found.json))
@@ -101,8 +110,9 @@ class Recordings:
 
     def answer_call(self, trial: Recorder | None, name: str, arguments: dict[str, Any], real: Callable[[], Any]) -> Any:
         """The recorded result of a function or a tool, as JSON data; or the real one, while it is being recorded."""
-        recording = Recording(name, _comparable(snapshot(arguments)))
-        if found := self._find(trial, recording):
+        sent = Recording(name, snapshot(arguments))
+        recording = Recording(name, redaction.nameless(without_secrets(sent.arguments)) or None)
+        if found := self._find(trial, recording, sent):
             return fresh(found.result)
 
         def keep(result: Any) -> Any:
@@ -119,43 +129,87 @@ class Recordings:
         result = real()
         return keep_awaited(result) if inspect.isawaitable(result) else keep(result)
 
-    def _find(self, trial: Recorder | None, asked: Recording) -> Recording | None:
-        self.used.add(asked.key)
+    def _find(self, trial: Recorder | None, asked: Recording, sent: Recording) -> Recording | None:
+        """`asked` is the call without its secrets, and `sent` is as it was made."""
+        general = replace(asked, variant="")
         found = self._known.get(asked.key)
-        if found is None and not self._is_recording:
-            with_arguments = f" with {show(asked.arguments, 200)}" if asked.arguments else ""
-            _fail(trial, f"{asked.call}{with_arguments} was not recorded. Run `truebar record`")
-        if found and trial:
-            trial.recordings[asked.key] = self.fingerprint_of(asked.key)
+        if found is None and self._first_variants.get(general.key, asked.variant) == asked.variant:
+            found = self._known.get(general.key) or self._with_other_secrets(general, sent)
+        if found is None:
+            if not self._is_recording:
+                with_arguments = f" with {show(asked.arguments, 200)}" if asked.arguments else ""
+                _fail(trial, f"{asked.call}{with_arguments} was not recorded. Run `truebar record`")
+            return None
+        self.used.add(key := found.key)
+        _note_answer(found)
+        if trial:
+            trial.recordings[key] = self.fingerprint_of(key)
         return found
+
+    def _with_other_secrets(self, asked: Recording, sent: Recording) -> Recording | None:
+        """CI's key may not look like one, and an old file may still hold one. Two that fit are no answer."""
+        if self._is_recording:
+            return None
+        if as_it_is := self._known.get(replace(sent, arguments=sent.arguments or None).key):
+            return as_it_is
+        if (key := asked.key) not in self._fitting:
+            wanted = [asked.call, asked.arguments]
+            self._fitting[key] = [one for one, kept in self._with_markers if stands_for(kept, wanted)]
+        return self._fitting[key][0] if len(self._fitting[key]) == 1 else None
+
+    @cached_property
+    def _with_markers(self) -> list[tuple[Recording, list[Any]]]:
+        """Each recording of a call that had a secret, with that call and its arguments."""
+        pairs = ((one, _comparable(one) if one.status else one) for one in self._known.values() if not one.variant)
+        return [(one, [call.call, call.arguments]) for one, call in pairs if SECRET in f"{call.call}{call.arguments}"]
 
     def fingerprint_of(self, key: str) -> str:
         return digest(self._known.get(key))
 
     def _keep(self, recording: Recording) -> None:
-        key = recording.key
         with self._lock:
-            if key in self._known:
-                return
             if redaction.may_hold_a_secret(encode(recording)):
-                recording = replace(redaction.nameless(recording), call=recording.call, arguments=recording.arguments)
+                kept = {name: getattr(recording, name) for name in ("call", "arguments", "variant")}
+                recording = replace(redaction.nameless(recording), **kept)
+            general = replace(recording, variant="")
+            if general.key not in self._known:
+                self._first_variants[general.key], recording = recording.variant, general
+            elif self._known[general.key] == general or self._first_variants.get(general.key) == recording.variant:
+                return
+            if (key := recording.key) in self._known:
+                return
             self._known[key] = recording
+            self.used.add(key)
+            _note_answer(recording)
             name = "-".join(re.findall(r"[a-z0-9]+", recording.call.lower()))[:60]
             file = self.files.setdefault(key, self.folder / f"{name}-{key[:8]}.yaml")
             write_whole(file, as_yaml(recording))
             self.made.append(file)
 
 
-def _asking(entry: Entry, request: HttpRequest) -> Recording:
-    for name, secret in request.credentials.items():  # one of them may stand in the path too
-        redaction.learn(name, secret)
+def _as_sent(entry: Entry, request: HttpRequest) -> Recording:
     address = request.host if entry.has_varying_port else request.address
-    return Recording(redaction.nameless(f"{request.method} {address}{request.path}"), _comparable(request.fields))
+    return Recording(f"{request.method} {address}{request.path}", request.fields)
 
 
-def _comparable(arguments: Any) -> Any:
-    """Without secrets, which differ from one machine to the next."""
-    return redaction.nameless(without_secrets(arguments)) or None
+def _asking(entry: Entry, request: HttpRequest) -> Recording:
+    sent = _as_sent(entry, request)
+    in_fields = secrets_in_fields(sent.arguments)
+    redaction.learn([*request.header_credentials, *request.address_credentials, *in_fields])  # the answer may echo one
+    doubtful = [value for name, value in sorted(in_fields) if may_name_an_id(name)]
+    return replace(_comparable(sent), variant=digest(doubtful)[:12] if doubtful else "")
+
+
+def _comparable(sent: Recording) -> Recording:
+    """A request without its secrets, which differ from one machine to the next."""
+    call = sent.call
+    for name, secret in credentials_in_addresses(call):
+        call = call if redaction.is_public(name, secret) else call.replace(secret, SECRET)
+    return Recording(redaction.nameless(call), redaction.nameless(fields_without_secrets(sent.arguments)) or None)
+
+
+def _note_answer(recording: Recording) -> None:
+    redaction.note_answer(encode([recording.result, recording.headers, recording.json or None, recording.text]))
 
 
 def _fail(trial: Recorder | None, cause: str) -> NoReturn:

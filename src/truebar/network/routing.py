@@ -8,7 +8,8 @@ from truebar import redaction
 from truebar.llm.wire.apis import model_call
 from truebar.network.advice import advice_for_request
 from truebar.network.gateway import Forwarding, Gateway, Sender
-from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap, without_secrets
+from truebar.network.markers import fit_to_grade, secrets_in_fields, without_secrets
+from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap
 from truebar.network.models import model_call_plan
 from truebar.network.routes import answer_from_stand_in, response_to_error
 from truebar.suite.entries import Entry
@@ -27,11 +28,18 @@ _NOTHING = Answer.of(HttpResponse.of({}))
 
 def route(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
     """Raises if the request is refused."""
+    _note_secrets(sender, request.address_credentials)
     plan = _plan_for(sender, request)
     if isinstance(plan, Forwarding):  # a real server is about to see them, so they are real
-        for name, secret in request.credentials.items():
-            redaction.learn(name, secret)
+        redaction.learn(request.header_credentials)
     return plan
+
+
+def _note_secrets(sender: Sender, secrets: list[tuple[str, str]]) -> None:
+    redaction.learn(secrets)
+    if trial := sender.trial:
+        with trial.lock:
+            trial.secrets += tuple(secrets)
 
 
 def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
@@ -59,8 +67,9 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
     raise sender.refusal(*advice_for_request(request, has_tools=bool(gateway.suite.config.tools)))
 
 
-def _arguments_of(request: HttpRequest) -> dict[str, Any]:
-    return request.fields | {"method": request.method, "path": request.path}
+def _arguments_of(sender: Sender, request: HttpRequest) -> dict[str, Any]:
+    _note_secrets(sender, secrets_in_fields(request.fields))
+    return dict(fit_to_grade(request.fields)) | {"method": request.method, "path": request.path}
 
 
 def _note_response(call: Call, response: HttpResponse) -> None:
@@ -69,7 +78,7 @@ def _note_response(call: Call, response: HttpResponse) -> None:
 
 
 def _live(sender: Sender, entry: Entry, request: HttpRequest) -> Forwarding:
-    call = sender.record_live(entry, without_secrets(_arguments_of(request)), reads=request.is_read)
+    call = sender.record_live(entry, _arguments_of(sender, request), reads=request.is_read)
     if call is None:
         return Forwarding(sender)
     call.took_effect = None  # until it is answered
@@ -97,7 +106,7 @@ def _recorded(sender: Sender, entry: Entry, request: HttpRequest) -> Answer | Fo
 
     def get() -> HttpResponse:
         """Through `dispatch`, so that it is a call of the trial and can be given a fault."""
-        call = ToolCall(entry.text, without_secrets(_arguments_of(request)), answer=answer, writes=False)
+        call = ToolCall(entry.text, _arguments_of(sender, request), answer=answer, writes=False)
         try:
             result = dispatch(trial, call)
         except Exception as error:

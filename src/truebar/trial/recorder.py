@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from truebar import limits
+from truebar import limits, redaction
 from truebar.errors import TruebarError
 from truebar.llm.wire.base import Prompt
 from truebar.suite.fixtures import Fixture
@@ -64,6 +64,7 @@ class Recorder:
     awaits_model_since: float | None = None  # for a model that Truebar itself is asking
     blame: Blame = ""
     ended = read_state = False
+    secrets: tuple[tuple[str, str], ...] = ()  # those that its calls hold, by name
     _state: Any = UNSET
     _tape: Tape | None = None
 
@@ -201,6 +202,8 @@ class Recorder:
         with self.lock:
             self.ended = True
         self.view = self.passthrough = None  # each holds this recorder, and a cycle would keep its state in memory
+        if self.secrets:  # other trials may since have sent so many that these were forgotten
+            redaction.learn(self.secrets)
         if self._events:
             self._add_events(attempt)
         elif self.usage:

@@ -25,6 +25,7 @@ def describe(error: BaseException) -> str:
         frames = traceback.walk_tb(error.__traceback__)
         text = "".join(lines)
         places = [(frame.f_code.co_filename, line) for frame, line in frames if is_users(frame.f_code.co_filename)]
+    redaction.learn_from_error(text)
     text = clip(storable(text.strip()), 2000)
     if not places:
         return text
@@ -37,7 +38,9 @@ def traceback_of(error: BaseException) -> str:
     start = error.__traceback__
     while start and start.tb_next and str(start.tb_frame.f_globals.get("__name__")).startswith("truebar."):
         start = start.tb_next
-    text = redaction.hide(storable("".join(traceback.format_exception(type(error), error, start)).strip()))
+    text = storable("".join(traceback.format_exception(type(error), error, start)).strip())
+    redaction.learn_from_error(text)
+    text = redaction.hide(text)
     return text if len(text) <= _LONGEST_TRACEBACK else "…" + text[-_LONGEST_TRACEBACK:]
 
 
