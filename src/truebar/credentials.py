@@ -49,7 +49,7 @@ _WORD = lazy_regex(
 )
 _FILE_OR_WALLET = lazy_regex(r"[^?]+/[^/?]+\.[a-z][a-z\d]{1,6}|0x[a-fA-F\d]{40}")
 # Hiding a placeholder such as "none" or "postgres" would mangle ordinary text and protect nothing.
-_PLACEHOLDER = lazy_regex(r".{0,7}|[a-z]{8,11}|\[secret.*|[$<{*].*", re.DOTALL)
+_PLACEHOLDER = lazy_regex(r".{0,7}|[a-z]{8,11}|YOUR_[A-Z_]+|\[secret.*|[$<{*].*", re.DOTALL)
 _WORDS = lazy_regex(
     r"[A-Z]?[a-z]{1,14}([ _.:/-][A-Z]?[a-z]{1,14}|[A-Z][a-z]{2,14}){0,3}([_./-]v\d{1,3})?|[A-Z]{1,12}(_[A-Z]{1,12})*"
 )
