@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from truebar import limits
+from truebar import limits, redaction
 from truebar.errors import TruebarError
 from truebar.llm.wire.base import Prompt
 from truebar.suite.fixtures import Fixture
@@ -66,6 +66,7 @@ class Recorder:
     ended = read_state = False
     reads: dict[str, str] | None = None  # for each host that was read live, its trouble if it never answered
     _turn = 0
+    secrets: tuple[tuple[str, str], ...] = ()  # those that its calls hold, by name
     _state: Any = UNSET
     _tape: Tape | None = None
 
@@ -211,6 +212,8 @@ class Recorder:
         with self.lock:
             self.ended = True
         self.view = self.passthrough = None  # each holds this recorder, and a cycle would keep its state in memory
+        if self.secrets:  # other trials may since have sent so many that these were forgotten
+            redaction.learn(self.secrets)
         if self._events:
             self._add_events(attempt)
         elif self.usage:
