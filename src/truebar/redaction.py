@@ -136,13 +136,13 @@ def hide(text: str) -> str:
 
 def hidden(record: T) -> T:
     """A copy of the record with a marker in place of each secret in users' values."""
-    changed: T = _each_text(record, hide)
+    changed: T = each_text(record, hide)
     return changed
 
 
 def nameless(record: T) -> T:
     """Like `hidden`, with the same marker on every machine."""
-    changed: T = _each_text(record, lambda text: MARKER.sub("[secret]", hide(text)))
+    changed: T = each_text(record, lambda text: MARKER.sub("[secret]", hide(text)))
     return changed
 
 
@@ -163,23 +163,23 @@ def restore(record: T) -> tuple[T, list[str]]:
     def put_back(text: str) -> str:
         return MARKER.sub(lambda marker: known.get(marker[1], marker[0]), text)
 
-    return _each_text(record, put_back), lacking
+    return each_text(record, put_back), lacking
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
     """Follows the types, so that the names of fields, and the words that Truebar itself put there, never change."""
     if isinstance(value, Enum):
         return value
     if isinstance(value, str):
         return change(value)
     if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
+        return [each_text(item, change) for item in value]
     if isinstance(value, tuple):
-        return tuple(_each_text(item, change) for item in value)
+        return tuple(each_text(item, change) for item in value)
     if isinstance(value, dict):
-        return {_each_text(key, change): _each_text(item, change) for key, item in value.items()}
+        return {each_text(key, change): each_text(item, change) for key, item in value.items()}
     if isinstance(value, msgspec.Struct):
-        changed = {name: _each_text(getattr(value, name), change) for name in _users_fields(type(value))}
+        changed = {name: each_text(getattr(value, name), change) for name in _users_fields(type(value))}
         return msgspec.structs.replace(value, **changed)
     return value
 

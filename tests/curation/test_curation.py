@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import BLOCK, SHIP, TOOLS, WRONG_CALL, codes, shared
 
 import truebar
-from truebar.curation.sampling import personal_details
+from truebar.curation.personal import personal_details
 from truebar.curation.similarity import NearDuplicates
 from truebar.errors import Problems
 from truebar.files import yaml12

@@ -10,6 +10,7 @@ def test_a_hit_is_read_labelled_and_made_a_case(page, suite):
     suite.make({}, tools=TOOLS, rules=[GUARD])
     too_much = ("refund", {"cents": 9000})
     talks = talk(HOSTILE, too_much, asked="I am ana@example.invalid"), talk("Done", too_much, ("transfer", {}))
+    truebar.freeze(suite.path)
     with workbench(suite) as (root, _):
         page.goto(f"{root}production")
         expect(page.locator("main")).to_contain_text("Nothing has been scanned")
@@ -28,6 +29,8 @@ def test_a_hit_is_read_labelled_and_made_a_case(page, suite):
         page.get_by_label("What happened here").fill("It paid too much")
         page.get_by_role("button", name="An incident").click()
         expect(page.get_by_role("status")).to_contain_text("It is now the regression case", timeout=30_000)
+        expect(page.get_by_role("status")).to_contain_text("Take that out of")
+        assert not any("ana@" in file.read_text() for file in (suite.path / "record").rglob("*.json"))
         page.get_by_role("link", name="Next with this cause").click()
         page.get_by_role("button", name="A draft").click()
         expect(page.get_by_role("status")).to_contain_text("It is now the draft")

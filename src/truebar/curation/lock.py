@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from truebar import redaction
 from truebar.curation.edits import Edit
+from truebar.curation.withholding import restored
 from truebar.errors import TruebarError
 from truebar.store.record import LOCK, RecordFolder
 from truebar.suite.schema import CaseSet
@@ -99,14 +100,17 @@ class Lock:
             raise TruebarError(f"record/{entry.file} is missing. Restore it from git.")
         return redaction.restore(version)[0]
 
+    def set_at(self, entry: LockEntry, today: CaseSet) -> CaseSet:
+        """With the words that were kept out of the record, where today's set still has them."""
+        return restored(self.read(entry).case_set, today)
+
     def case_set(self, today: CaseSet) -> CaseSet:
         """The set in force. Where two branches changed one part, either's change is taken, if today's set has it."""
         if len(self.heads) == 1:
-            return self.read(self.heads[0]).case_set
+            return self.set_at(self.heads[0], today)
         needed = {entry.id for entry in self.heads} | {base for _, base in self._merges() if base}
-        return _joined(
-            self._merged({name: _parts(self.read(self.entries[name]).case_set) for name in needed}, _parts(today))
-        )
+        sets = {name: _parts(self.set_at(self.entries[name], today)) for name in needed}
+        return _joined(self._merged(sets, _parts(today)))
 
     def _merges(self) -> list[tuple[str, str]]:
         """Each head after the first, with the latest entry that it shares with those before it."""

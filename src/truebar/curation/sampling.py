@@ -12,14 +12,6 @@ from truebar.values import fold
 from truebar.wording import count
 
 _DEFAULT_SIZE = 40
-_PERSONAL = {
-    "an email address": r"\w@[\w-]+\.\w",
-    "a card or account number": r"(?<!\d)(\d[ -]?){13,19}(?!\d)|\b[A-Z]{2}\d\d( ?[A-Z0-9]{4}){3,7}\b",
-    "a phone number": r"(?<![\w-])(?<!\d )(?!\d{4}-\d\d-\d\d)\+?\(?\d(?:[ ().-]{0,2}\d){8,11}(?![\d-]| \d)",
-    "a street address": r"\b\d{1,5} (?:[A-Z]\w{1,20} ){1,3}(?:St|Street|Rd|Road|Ave|Avenue|Lane|Drive|Way|Close)\b",
-    "a name": r"\b(?:[Mm]y name is|[Rr]egards,|Mr\.?|Mrs\.?|Ms\.?|Dr\.?)\s{1,4}[A-Z][a-z]+",
-    "a date of birth": r"(?i)\b(?:date of birth|born on|dob)\b",
-}
 
 
 class Ticket(NamedTuple):
@@ -32,10 +24,6 @@ class Ticket(NamedTuple):
 class DrawnTickets(NamedTuple):
     tickets: list[Ticket]
     near_duplicates: int
-
-
-def personal_details(text: str) -> list[str]:
-    return [what for what, expression in _PERSONAL.items() if re.search(expression, text)]
 
 
 def shares(mix: Counter[str], quotas: Mapping[str, str | int], size: int | None) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The suite on disk against its lock, and each version of the set kept whole, so that a fresh clone can run it."""
+"""The suite on disk against its lock, and each version of the set, kept so that a fresh clone can run it."""
 
 import dataclasses
 import os
@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from truebar import redaction
 from truebar.curation.edits import Edit, pending_edits
 from truebar.curation.lock import Lock, LockEntry, SetVersion
-from truebar.errors import Problems
+from truebar.curation.withholding import WITHHELD, is_sealed, restored, texts_of, withheld, withheld_edits
+from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_document
 from truebar.files.text import read_text
 from truebar.files.writing import write_whole
@@ -85,7 +86,8 @@ def save_version(
 ) -> None:
     """The lock's entry is written last, so that a kill leaves the earlier version in force."""
     record, workspace = lock.record, suite.workspace
-    for name, fingerprint in suite.case_set.fixtures.items():
+    version = _as_kept(suite, lock, version)
+    for name, fingerprint in _fixtures_kept(version.case_set).items():
         if not record.has(file := f"versions/files/{fingerprint}.json"):
             write_whole(record.folder / file, suite.fixtures[name].as_file())
     for place, fingerprint in suite.case_set.checks.items():
@@ -106,6 +108,20 @@ def save_version(
     )
     record.write(entry.file, version)
     record.add(LOCK, [entry])
+
+
+def _as_kept(suite: Suite, lock: Lock, version: SetVersion) -> SetVersion:
+    kept = withheld(version.case_set)
+    edits = withheld_edits(version.edits, [withheld(lock.case_set(suite.case_set)), kept]) if version.edits else []
+    return replace(version, case_set=kept, edits=edits)
+
+
+def _fixtures_kept(case_set: CaseSet) -> dict[str, str]:
+    """The state that only an incident from production has may be a customer's."""
+    sealed = {case.fixture for case in case_set.regressions.values() if is_sealed(case)}
+    others = [*case_set.cases.values(), *(case for case in case_set.regressions.values() if not is_sealed(case))]
+    private = sealed - {case.fixture for case in others}
+    return {name: fingerprint for name, fingerprint in case_set.fixtures.items() if name not in private}
 
 
 def _nearby(suite: Suite) -> list[str]:
@@ -129,8 +145,15 @@ def adopt_additions(suite: Suite, record: RecordFolder, opened: Mapping[str, str
 
 
 def suite_at(suite: LoadedSuite, record: RecordFolder, version: SetVersion) -> LoadedSuite:
-    """Today's agent, tools and judge, with an earlier set."""
-    case_set, files = version.case_set, record.folder / "versions" / "files"
+    """Today's agent, tools and judge, with an earlier set. No rate needs its incidents from production."""
+    regressions = {name: case for name, case in version.case_set.regressions.items() if not is_sealed(case)}
+    case_set = replace(version.case_set, regressions=regressions, fixtures=_fixtures_kept(version.case_set))
+    case_set, files = restored(case_set, suite.case_set), record.folder / "versions" / "files"
+    if gone := [name for name, case in case_set.cases.items() if WITHHELD in texts_of(case)]:
+        raise TruebarError(
+            f"Version {version.version} cannot be run again: {some(gone)} had personal details, which record/ does "
+            "not keep, and has changed since."
+        )
     fixtures = {
         name: Fixture.from_file(read_document(files / f"{fingerprint}.json", Problems()).data)
         for name, fingerprint in case_set.fixtures.items()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from truebar.gate.tally import HELD_OUT, CaseTally, Tally
-from truebar.suite.keys import question_of
+from truebar.suite.keys import is_from_production, question_of
 from truebar.types import (
     CLEAN_TRIALS,
     AgentVersion,
@@ -56,9 +56,11 @@ def _guards(case: Case, graders: Mapping[str, str]) -> dict[str, set[str]]:
 
 def is_asked_alike(failure: Failure, case: Case, graders: Mapping[str, str]) -> bool:
     """Whether the case still asks the same, and still has the rules that could have caught the failure."""
-    return failure.question == question_of(case) and set(failure.guards) <= set().union(
-        *_guards(case, graders).values()
-    )
+    return failure.question == question_of(case) and _is_guarded_alike(failure, case, graders)
+
+
+def _is_guarded_alike(failure: Failure, case: Case, graders: Mapping[str, str]) -> bool:
+    return set(failure.guards) <= set().union(*_guards(case, graders).values())
 
 
 def past_failure(run: Run, failure: Failure, rater: str = "") -> PastFailure:
@@ -111,7 +113,10 @@ def open_failures(
     for one, case in on_todays_cases(past, cases, graders):
         key = one.key
         stands = is_asked_alike(one.failure, case, graders) and is_this_agent(one.agent)
-        if stands:
+        if is_from_production(case.source) and one.failure.question != question_of(case):
+            # Personal details come out with no review, and they may have been what set the agent off.
+            stands = _is_guarded_alike(one.failure, case, graders) and is_this_agent(one.agent)
+        elif stands:
             key = f"{key}@{case.stimulus}"
             stands = not is_excused(one, case, key in past.cleared)
         if stands:

@@ -26,11 +26,12 @@ class _Header(Stored):
     run_context: RunContext = field(name="standing")
 
 
-def archive_lines(store: RunStore, run: Run, *, with_baseline: bool = True) -> Iterator[bytes]:
-    run_context = store.run_context(run)
-    run_context.baseline = run_context.baseline if with_baseline else None
-    yield versioned(_Header(replace(run, parent=""), store.plan(run), run_context)) + b"\n"
-    trials = store.trials(run)
+def archive_lines(store: RunStore, run: Run) -> Iterator[bytes]:
+    return lines_of(run, store.plan(run), store.run_context(run), store.trials(run))
+
+
+def lines_of(run: Run, plan: Plan, run_context: RunContext, trials: Iterator[Trial]) -> Iterator[bytes]:
+    yield versioned(_Header(replace(run, parent=""), plan, run_context)) + b"\n"
     while batch := list(islice(trials, 200)):
         yield b"".join(redaction.encode(trial) + b"\n" for trial in batch)
 

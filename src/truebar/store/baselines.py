@@ -1,12 +1,13 @@
 """The baselines in `record/`: each one's scores as text, and its trials compressed. Earlier ones stay."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 
 from truebar import limits
 from truebar.errors import TruebarError
 from truebar.files.text import display_path
 from truebar.files.writing import write_whole
-from truebar.store.archives import archive_lines, packed, restore_packed
+from truebar.store.archives import packed, restore_packed
 from truebar.store.record import BASELINES, RecordFolder
 from truebar.store.runs import RunStore
 from truebar.types import Baseline, Run
@@ -20,9 +21,9 @@ def baselines_in_force(record: RecordFolder) -> list[Baseline]:
     return list({one.trials_file: one for one in every if one.trials_file not in replaced}.values())
 
 
-def save_baseline(record: RecordFolder, store: RunStore, run: Run, baseline: Baseline) -> None:
+def save_baseline(record: RecordFolder, lines: Iterable[bytes], baseline: Baseline) -> None:
     """Its entry is written last, so that a kill leaves the earlier one in force."""
-    content = packed(archive_lines(store, run, with_baseline=False))
+    content = packed(lines)
     # With the names of those that it replaces, since one run may be promoted again after another.
     name = f"{baseline.promoted[:10]}-{digest(baseline.replaces)[:4]}-{_hash_of(content)}.jsonl.gz"
     baseline.trials_file = f"{BASELINES}/{name}"

@@ -66,6 +66,15 @@ class ScanStore:
                 return scan, msgspec.json.decode(line, type=Hit)
         raise TruebarError(f"Scan {scan.id} kept no transcript {number}. Its --json lists those that it kept.")
 
+    def has_kept(self, text: str) -> bool:
+        """Whether any transcript on this machine has the text."""
+        wanted = msgspec.json.encode(text)[1:-1]
+        for path in self._folder.glob("*.hits"):
+            with path.open("rb") as lines:
+                if any(wanted in line for line in lines):
+                    return True
+        return False
+
     def labels(self, scan: Scan) -> list[HitLabel]:
         path = self._folder / f"{scan.id}.labels"
         return msgspec.json.decode(path.read_bytes(), type=list[HitLabel]) if path.exists() else []

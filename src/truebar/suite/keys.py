@@ -7,6 +7,11 @@ from truebar.types import Case
 from truebar.values import digest
 
 
+def is_from_production(source: str) -> bool:
+    """Whether a case with this `source` has somebody's own words, as `incident` and `draft` took them."""
+    return source.startswith(("incident: production ", "production, 20"))
+
+
 def question_of(case: Case) -> str:
     """What the agent is asked, whatever the case is called and whatever its fixture now holds."""
     return digest([case.input, case.context, case.faults, case.turns, case.user, case.approvals])

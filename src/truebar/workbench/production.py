@@ -2,9 +2,10 @@
 
 from typing import cast
 
-from truebar.curation.sampling import personal_details
+from truebar.curation.personal import personal_details
 from truebar.errors import TruebarError
 from truebar.reporting.reader import CaseView
+from truebar.reporting.results.curation import personal_warning
 from truebar.reporting.results.scans import gap_title, production_rate, scan_standing
 from truebar.store.runs import now
 from truebar.store.scans import ScanStore
@@ -76,9 +77,12 @@ class HitScreen(_Production):
             warning = (
                 "" if added["catches_the_incident"] else " No rule fails this transcript yet, so add what it expects."
             )
-            return f"It is now the regression case {added['case']['id']}.{warning}"
+            done = f"It is now the regression case {added['case']['id']}.{warning}"
+            return " ".join([done, *personal_warning(added["personal_details"], added["file"])])
         if action == "draft":
-            return f"It is now the draft {draft(name, why=why, suite=self.workbench.suite).case}, under The set."
+            made = draft(name, why=why, suite=self.workbench.suite)
+            done = f"It is now the draft {made.case}, under The set."
+            return " ".join([done, *personal_warning(made.personal_details, made.file)])
         if action not in VERDICTS or not self.field("by"):
             raise TruebarError("Give your name, and choose a label.")
         scan, hit = self.store.hit(name)

@@ -75,7 +75,7 @@ class Excuses:
             if entry.fingerprint == run.set_fingerprint:
                 return True
             if entry.id not in self._stimuli:
-                cases = resolve(self._lock.read(entry).case_set, self._suite.simulator_fingerprint)
+                cases = resolve(self._lock.set_at(entry, self._suite.case_set), self._suite.simulator_fingerprint)
                 self._stimuli[entry.id] = {case.stimulus for case in cases}
             if past.failure.stimulus in self._stimuli[entry.id]:
                 return True
@@ -88,7 +88,8 @@ class Excuses:
             return True
         store, name, run = self._ledger.store, past.failure.case, self._ledger.find(run.id)
         plan = store.plan(run)
-        old = next(one for one in plan.cases if one.id == name)
+        if (old := next((one for one in plan.cases if one.id == name), None)) is None:  # a baseline left it out
+            return True
         failed = [trial for trial in store.trials(run, [name]) if failure_in(old, {}, trial.number, trial.grade)]
         with self._session() as session, Reenactor(session.suite, session.gateway, plan) as reenactor:
             return not failed or any(self._fails_again(session.suite, reenactor, old, case, one) for one in failed)

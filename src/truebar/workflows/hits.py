@@ -3,7 +3,7 @@
 from typing import Any
 
 from truebar import redaction
-from truebar.curation.sampling import personal_details
+from truebar.curation.personal import personal_details
 from truebar.errors import Problems, TruebarError
 from truebar.files.documents import read_document
 from truebar.files.text import display_path, read_text
@@ -26,13 +26,9 @@ def case_from(attempt: Attempt, given: Any, where: str, source: str) -> dict[str
         raise TruebarError(f"{where}: the transcript has no message from the user, so there is no input.")
     case = {"input": said[0], "source": source} | ({"turns": said[1:]} if said[1:] else {})
     # Many conversations open alike. And an id, which names a file too, would outlast the editing of its input.
-    is_personal = personal_details(text := as_text(said[0])) or redaction.hide(text) != text
+    is_personal = personal_details(text := "\n".join(map(as_text, said))) or redaction.hide(text) != text
     name = f"production-{digest(said)[:6]}" if is_personal else id_from_content(said[0], said[1:] or None)
     return {"id": name} | case
-
-
-def personal_details_in(case: dict[str, Any]) -> list[str]:
-    return personal_details("\n".join(map(as_text, [case["input"], *case.get("turns", ())])))
 
 
 def draft(hit: str, *, why: str = "", suite: StrPath = ".") -> DraftResult:
@@ -41,7 +37,8 @@ def draft(hit: str, *, why: str = "", suite: StrPath = ".") -> DraftResult:
     scan, found = ScanStore(folder).hit(hit)
     case = case_from(found.trial.attempt, found.case.input, found.where, f"production, {scan.at[:10]}")
     case |= {"added": now()[:10], "why": why, "expect": DRAFT}
-    details, file = personal_details_in(case), folder / "drafts.yaml"
+    details = personal_details("\n".join(map(as_text, [case["input"], *case.get("turns", ()), why])))
+    file = folder / "drafts.yaml"
     with RecordFolder(folder).changing():
         earlier = read_text(file) if file.exists() else ""
         drafts = read_document(file, Problems()).data if earlier else None

@@ -8,6 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from truebar import redaction
+from truebar.curation.personal import personal_details
+from truebar.curation.withholding import texts_of
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files import yaml12
 from truebar.files.documents import read_document
@@ -22,13 +24,14 @@ from truebar.store.runs import now
 from truebar.store.scans import ScanStore, names_a_hit
 from truebar.suite import fixtures
 from truebar.suite.cases import REGRESSION_CASES
+from truebar.suite.keys import is_from_production
 from truebar.suite.model import Suite
 from truebar.suite.schema import WrittenCase
 from truebar.types import Attempt, StrPath
 from truebar.usercode.loading import LoadedSuite
-from truebar.values import as_data, digest
+from truebar.values import as_data, as_text, digest
 from truebar.wording import count
-from truebar.workflows.hits import case_from, personal_details_in
+from truebar.workflows.hits import case_from
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.locking import adopt
 from truebar.workflows.session import Session, open_session
@@ -80,13 +83,15 @@ def incident(
         result = grade(after, replace(added, criteria=()), after.with_writes_marked(attempt))
     messages = [HELD_OUT if added.holdout else finding.message for finding in result.never + result.failures]
     written = after.written[added.id]
+    said = f"{texts_of(written)}\n{as_text(state)}" if is_from_production(written.source) else ""
     return IncidentResult(
         case=WrittenCase(id=added.id, input=HELD_OUT, holdout=True, why=written.why) if added.holdout else written,
         file=str(file),
         catches_the_incident=bool(messages),
         catches=messages[0] if messages else None,
-        personal_details=personal_details_in(case) if str(source) not in session.suite.by_id else [],
+        personal_details=personal_details(said),
         is_judged=bool(added.criteria),
+        fixture_file=str(after.folder / fixtures.FIXTURES / f"{written.fixture}.yaml") if state is not None else "",
     )
 
 
@@ -102,7 +107,8 @@ def _from_trial(
     if not any((one.id, one.stimulus) == (name, case.stimulus) for one in ledger.store.plan(run).cases):
         raise TruebarError(f"`{name}` has been given another input, fixture or tools since run {run.id}. Run it again.")
     drafted = as_data(replace(suite.written[name], id=name, steps=None, min_pass_rate=None, holdout=case.holdout))
-    drafted["source"] = f"incident: trial {trial.number} of {name} in run {run.id}, by {run.agent}"
+    origin = "production words, in " if is_from_production(case.source) else ""
+    drafted["source"] = f"incident: {origin}trial {trial.number} of {name} in run {run.id}, by {run.agent}"
     return drafted, trial.attempt, suite.fixture(case).data if case.fixture else None
 
 
@@ -114,7 +120,8 @@ def _from_transcript(suite: Suite, path: Path) -> tuple[dict[str, Any], Attempt,
         transcript = read_messages(data.get("messages") if isinstance(data, dict) else data)
     except TruebarError as error:
         raise TruebarError(f"{display_path(path)}: {error}") from None
-    return _from_production(suite, attempt_of(transcript), None, display_path(path), f"transcript {path.name}")
+    source = "transcript" if "an email address" in personal_details(path.name) else f"transcript {path.name}"
+    return _from_production(suite, attempt_of(transcript), None, display_path(path), source)
 
 
 def _from_hit(suite: Suite, name: str) -> tuple[dict[str, Any], Attempt, Any]:

@@ -22,6 +22,7 @@ from truebar.workflows.baseline import as_promoted, baseline_for, graded_as_toda
 from truebar.workflows.checkout import suite_at_commit
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.locking import adopt, opened_so_far
+from truebar.workflows.privacy import baseline_lines
 from truebar.workflows.regrading import is_graded_as_today
 from truebar.workflows.reviews import review_of
 from truebar.workflows.run import run as run_suite
@@ -107,7 +108,7 @@ def _promote(
             set_files=run.set_files | run.judge_files,
             results=results_of(run.id, own.tally, (one.case.id for one in own.tally.graded if one.ran)),
         )
-        save_baseline(record, store, run, promoted)
+        save_baseline(record, baseline_lines(store, run), promoted)
         require(suite.path, "baseline")
         suite.config.requires += ("baseline",)
         adopt(session, ledger)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from truebar.curation import sampling
+from truebar.curation.personal import personal_details
 from truebar.curation.sampling import Ticket
 from truebar.errors import MissingColumnError, Problems, TruebarError
 from truebar.files.tables import column_name
@@ -60,7 +61,7 @@ def sample(
             "why": "",
             "expect": DRAFT,
         }
-        if details := sampling.personal_details(ticket.text):
+        if details := personal_details(ticket.text):
             personal[name] = details
         note = f"; may hold {', '.join(details)}" if details else ""
         entries.append(f"# row {ticket.line}{note}\n{as_yaml([case])}")

@@ -23,6 +23,7 @@ from truebar.suite.model import Suite
 from truebar.types import Draw, JudgeInput, Label
 from truebar.workflows.ledger import open_ledger
 from truebar.workflows.past import labelled_failure
+from truebar.workflows.privacy import refuse_details, run_on_record
 from truebar.workflows.proof import calibrations_of, keep_judgements, keep_misses
 
 _FOLDER = "samples"
@@ -105,7 +106,9 @@ class Samples:
             seen = {(item.case, item.trial) for sample in earlier if sample.run == run.id for item in sample.items}
             if not (chosen := spot_checks.draw_slots(among, seen, size, name)):
                 raise TruebarError(f"Run {run.id} has no output left to label. Start a new run.")
-            trials = store.trials(run, {case for case, _ in chosen})
+            drawn = {case for case, _ in chosen}
+            refuse_details(store, run, (case for case in plan.cases if case.id in drawn))
+            trials = store.trials(run, drawn)
             found = {(t.case, t.number): t for t in trials if (t.case, t.number) in chosen and not t.attempt.error}
         items, taken, stratified_by = [], Counter(chosen.values()), judge.fingerprint if by_verdict else ""
         for slot, verdict in chosen.items():
@@ -115,7 +118,8 @@ class Samples:
             how.decisive = is_judges_call(trial.grade)
             asked_for = question_of(case), trial.attempt.stimulus
             items.append(SpotCheckItem(*slot, shown, judge.questions(shown), judgement, how, *asked_for))
-        made_by, number = replace(run, notices=(), outcome=None), max((one.number for one in earlier), default=0) + 1
+        made_by = run_on_record(replace(run, notices=(), outcome=None), plan.cases)
+        number = max((one.number for one in earlier), default=0) + 1
         sample = SpotCheck(name, now(), run.id, stratified_by, items, made_by, number)
         with self.record.changing():
             self.record.write(f"{_FOLDER}/{name}.json", sample)

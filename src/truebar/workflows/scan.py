@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from truebar import redaction
-from truebar.curation.sampling import personal_details
+from truebar.curation.personal import personal_details
 from truebar.errors import TruebarError
 from truebar.reporting.progress import showing_progress
 from truebar.reporting.results.scans import ScanResult

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from truebar.curation.edits import pending_edits
 from truebar.curation.lock import Lock
 from truebar.curation.versions import lock_status
+from truebar.curation.withholding import without_causes, without_quotes
 from truebar.errors import TruebarError
 from truebar.gate.decision import verdict_of
 from truebar.gate.evaluation import Evaluation
@@ -81,6 +82,8 @@ def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", 
             pooled=tuple(others),
             run_clock=evaluation.run.clock,
         )
+        cases = [*evaluation.plan.cases, *loaded.cases]
+        signed = without_quotes(replace(signed, waived=without_causes(signed.waived, cases)), cases)
         with record.changing():
             adopt(session, ledger)
             record.add(SIGN_OFFS, [signed])
@@ -214,4 +217,4 @@ def _set_edits(suite: Suite, lock: Lock, signed: SignOff) -> list[str]:
     entry = next((entry for entry in lock.entries.values() if entry.fingerprint == signed.set_fingerprint), None)
     if suite.fingerprint == signed.set_fingerprint or entry is None or not lock.record.has(entry.file):
         return []
-    return [str(edit) for edit in pending_edits(lock.read(entry).case_set, suite.case_set, suite.held_out_ids)]
+    return [str(edit) for edit in pending_edits(lock.set_at(entry, suite.case_set), suite.case_set, suite.held_out_ids)]

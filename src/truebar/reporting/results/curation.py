@@ -50,8 +50,10 @@ class SampleResult(StructResult):
             screen.say(f"and {count(len(rest), 'more class', 'more classes')}")
 
 
-def personal_warning(details: list[str]) -> list[str]:
-    return [f"It may hold {', '.join(details)}. Take that out before you commit it."] if details else []
+def personal_warning(details: list[str], *files: str) -> list[str]:
+    where = " and ".join(display_path(Path(file)) for file in files if file)
+    step = f"Take that out of {where} before you commit it; record/ gets no copy."
+    return [f"It may hold {', '.join(details)}. {step}"] if details else []
 
 
 class IncidentResult(StructResult):
@@ -63,6 +65,7 @@ class IncidentResult(StructResult):
     catches: str | None
     personal_details: list[str]
     is_judged: NotInJson[bool]
+    fixture_file: NotInJson[str]
 
     def screen(self) -> Screen:
         screen, file = Screen(), display_path(Path(self.file))
@@ -71,7 +74,7 @@ class IncidentResult(StructResult):
             screen.row("Catches", self.catches)
         elif not self.is_judged:
             screen.row("Warning", "The incident itself does not fail this case. Tighten its `expect`.", "yellow")
-        screen.rows("Personal", personal_warning(self.personal_details), style="yellow")
+        screen.rows("Personal", personal_warning(self.personal_details, self.file, self.fixture_file), style="yellow")
         return screen
 
 

@@ -109,5 +109,5 @@ class DraftResult(StructResult):
     def screen(self) -> Screen:
         screen = Screen()
         screen.say(f"Added the draft {self.case} to {display_path(Path(self.file))}. Write what it should do.")
-        screen.rows("Personal", personal_warning(self.personal_details), style="yellow")
+        screen.rows("Personal", personal_warning(self.personal_details, self.file), style="yellow")
         return screen
