@@ -22,6 +22,8 @@ AGENTS = (
     "slide",
     "slide in a few cases",
     "slide, with wobble",
+    "steady, and the set grows",
+    "slide, and the set grows",
 )
 
 
@@ -48,14 +50,29 @@ def month(rng, kind, agent, nights=NIGHTS):
     if "outages" in agent:  # one night in five loses half of its trials
         trials = rng.binomial(trials, np.where(rng.random((nights, 1)) < 0.2, 0.5, 1))
     passes = rng.binomial(trials, rates.clip(0, 1))
+    lacked = [[] for _ in range(nights)]
+    if "grows" in agent:  # ten of the cases come one at a time, on every second night
+        lacked = [list(range(CASES - 10 + night // 2, CASES)) for night in range(nights)]
+    for night, places in enumerate(lacked):
+        passes[night, places] = trials[night, places] = 0
     return [
-        (Run(str(night), "", "", "run", "", ""), RunCounts(IDS, passes[night].tolist(), trials[night].tolist()))
+        (
+            Run(str(night), "", "", "run", "", ""),
+            RunCounts(IDS, passes[night].tolist(), trials[night].tolist(), lacked=lacked[night]),
+        )
         for night in range(nights)
     ]
 
 
+def on_first(cases, counts):
+    """The cases that have not come yet are the last."""
+    lacked = [place for place in counts.lacked if place < cases]
+    return RunCounts(IDS[:cases], counts.passes[:cases], counts.trials[:cases], lacked=lacked)
+
+
 def is_reported(runs):
-    drift = drift_over(runs[-MOST_RUNS:])
+    cases = CASES - len(runs[-1][1].lacked)
+    drift = drift_over([(run, on_first(cases, counts)) for run, counts in runs[-MOST_RUNS:]])
     return bool(drift and drift.sliding)
 
 

@@ -1,5 +1,6 @@
 """Drift over nightly runs of a scripted stand-in agent."""
 
+import json
 import re
 import shutil
 
@@ -172,3 +173,72 @@ def test_the_page_and_the_workbench_mark_it(page, suite):
         )
         assert (page.locator("polyline.sliding").count(), page.locator(".change").count()) == (1, 7)
         assert page.locator("img").count() == 0
+
+
+def edit_cases(suite, change):
+    suite.write("cases.yaml", change(json.loads(suite.read("cases.yaml"))))
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_an_incident_leaves_the_series_going(suite, is_frozen):
+    make(suite, history="../history")
+    if is_frozen:
+        truebar.freeze(suite.path)
+    ids = slide(suite)
+    truebar.incident("c1", why="It came back.", suite=suite.path)
+    shutil.rmtree(suite.path / ".truebar")
+    report = night(suite, 18)
+    assert (report.drift.sliding, report.drift.runs, report.ended_slide) == (True, [*ids, report.run.id], None)
+    assert (drift(suite), "The set changed" in str(report)) == (report.drift, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "added", "retired"),
+    [
+        (lambda cases: [*cases, {"id": "new", "input": 50, "expect": {"output": "ok"}}], 1, 0),
+        (lambda cases: [case | {"id": f"{9 - case['input']}"} for case in cases], 0, 0),
+        (lambda cases: cases[:-1], 0, 1),
+    ],
+)
+def test_a_case_that_is_new_renamed_or_retired_leaves_the_series_going(suite, change, added, retired):
+    ids = slide(make(suite))
+    edit_cases(suite, change)
+    found = night(suite, 18).drift
+    assert (found.sliding, found.runs[:-1], found.added, found.retired) == (True, ids, added, retired)
+    assert ("The set changed within these runs" in suite.cli("report", "--list").text) == bool(added or retired)
+
+
+def test_new_cases_that_fail_are_no_slide_and_a_slide_in_them_alone_is(suite):
+    make(suite)
+    for _ in range(5):
+        night(suite, 0)
+    edit_cases(suite, lambda cases: cases + [{"id": f"n{n}", "input": -n, "expect": {"output": "ok"}} for n in (1, 2)])
+    steady = [night(suite, 0) for _ in range(5)][-1]
+    assert (steady.drift.sliding, len(steady.drift.runs), steady.drift.before) == (False, 10, steady.drift.after)
+    edit_cases(suite, lambda cases: cases + [{"id": f"m{n}", "input": n, "expect": {"output": "ok"}} for n in (-8, -9)])
+    found = [night(suite, wrong) for wrong in range(-45, -34)][-1].drift
+    assert (found.sliding, {one.case for one in found.cases}) == (True, {"m-8", "m-9"})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda cases: cases[4:], lambda cases: [cases[0] | {"expect": {"output": {"$contains": "k"}}}, *cases[1:]]],
+)
+def test_a_slide_that_an_edit_of_the_set_ends_is_told_until_the_new_set_has_five_runs(suite, change):
+    ids = slide(make(suite))
+    edit_cases(suite, change)
+    suite.set_luck("15 m-1 fail")
+    done = suite.cli("run", "--markdown", "night.md")
+    for text in map(words, (done.out, suite.read("night.md"))):
+        assert f"was sliding up to run {ids[-1]}" in text
+    assert "sliding" in suite.cli("report", "--list").text
+    assert suite.cli("report", "--json").data["ended_slide"]["runs"] == ids
+    assert [bool(night(suite, 15).ended_slide) for _ in range(4)] == [True, True, True, False]
+
+
+def test_an_edit_after_a_steady_series_gets_no_note(suite):
+    make(suite)
+    for wrong in (3, 5, 2, 4, 4):
+        night(suite, wrong)
+    make(suite, {"expect": {"output": {"$contains": "o"}}})
+    assert night(suite, 4).notes == []

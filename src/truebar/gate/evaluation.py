@@ -39,7 +39,7 @@ class Evaluation:
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
-        return self.decision.reasons
+        return tuple(reason.for_run(self.run.id) for reason in self.decision.reasons)
 
     @cached_property
     def summary(self) -> Summary:

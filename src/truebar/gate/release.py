@@ -23,6 +23,7 @@ from truebar.types import (
     RunContext,
     SignOff,
 )
+from truebar.types.reasons import naming_run
 from truebar.wording import count, some
 
 
@@ -54,7 +55,7 @@ def release_obstacles(candidate: Candidate) -> list[str]:
     """Why the run may not be released. Nothing, if it may."""
     for rules in RELEASE_RULES:
         if found := [obstacle for rule in rules for obstacle in rule(candidate)]:
-            return found
+            return [naming_run(obstacle, candidate.evaluation.run.id) for obstacle in found]
     return []
 
 

@@ -93,7 +93,7 @@ def trend_chart(history: list[Run], drift: Drift | None) -> dict[str, Any] | Non
                 ),
                 "start": start,
                 "points": points,
-                "is_sliding": bool(drift and drift.sliding and members[0][1][0].id in drift.runs),
+                "is_sliding": bool(drift and drift.sliding and members[-1][1][0].id in drift.runs),
             }
         )
     places = {run.id: round(left + index * gap, 1) for index, (run, *_) in enumerate(shown)}

@@ -37,9 +37,29 @@ def changes(drift: Drift, most: int) -> str:
 
 def lines(drift: Drift, changed: int = 3, cases: int = 5) -> list[str]:
     if not drift.sliding:
-        return [headline(drift), *([f"Changed: {changes(drift, changed)}."] if drift.changes else [])]
+        return [
+            headline(drift),
+            *_of_the_set(drift),
+            *([f"Changed: {changes(drift, changed)}."] if drift.changes else []),
+        ]
     slid = [f"Slid most: {slid_most(drift, cases)}."] if drift.cases else []
-    return [headline(drift), CAUTION, f"Changed: {changes(drift, changed)}.", *slid]
+    return [headline(drift), CAUTION, f"Changed: {changes(drift, changed)}.", *slid, *_of_the_set(drift)]
+
+
+def _of_the_set(drift: Drift) -> list[str]:
+    edits = [f"{count(n, 'case')} {what}" for n, what in ((drift.added, "added"), (drift.retired, "retired")) if n]
+    told = f"The set changed within these runs ({', '.join(edits)}), so each remaining case is held against itself."
+    return [told] if edits else []
+
+
+def ended(slide: Drift) -> str:
+    """An edit of the set has taken this slide out of the test."""
+    rates = f"from {percent(slide.before)} to {percent(slide.after)} over {len(slide.runs)} full runs"
+    slid = f" Slid most: {slid_most(slide, 3)}." if slide.cases else ""
+    return (
+        f"The pass rate was sliding up to run {slide.runs[-1]}, {rates}. Then the set changed, and those results no "
+        f"longer compare. That is no sign of a fix.{slid}"
+    )
 
 
 def note(drift: Drift) -> str:

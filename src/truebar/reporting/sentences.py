@@ -204,7 +204,9 @@ def quick(evaluation: Evaluation) -> str:
         parts.append(f"about ${money:,.2f} saved")
     if missing and forecast.low is not None and forecast.high is not None:
         parts.append(f"the full run would land near {percent(forecast.low)} to {percent(forecast.high)}")
-    step = "make a full run" if evaluation.run.replayed else "finish it with `truebar run --resume`"
+    step = (
+        "make a full run" if evaluation.run.replayed else f"finish it with `truebar run --resume {evaluation.run.id}`"
+    )
     return f"{'; '.join(parts) or 'every trial ran'}. To sign or promote it, {step}."
 
 
@@ -225,6 +227,8 @@ def notes(evaluation: Evaluation, *, with_drift: bool = True) -> list[str]:
         found += overfitting(evaluation.tally, pairs_with(evaluation.tally, evaluation.run_context.baseline.counts))
     if with_drift and (trend := evaluation.run_context.drift) and trend.sliding:
         found.append(drift.note(trend))
+    if slide := evaluation.run_context.ended_slide:
+        found.append(drift.ended(slide))
     return found
 
 

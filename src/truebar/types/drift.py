@@ -1,4 +1,4 @@
-"""How the pass rate has moved over the full runs on one version of the set."""
+"""How the pass rate has moved over the full runs that compare."""
 
 from typing import Literal
 
@@ -26,7 +26,10 @@ class DriftChange(Struct):
 
 
 class Drift(Struct):
-    """`before` and `after` are the pass rates in the first third of the `runs`, and in the last."""
+    """`before` and `after` are the pass rates in the first third of the `runs`, and in the last.
+
+    `added` and `retired` count the cases that came and went within those runs.
+    """
 
     sliding: bool
     p_value: float
@@ -38,3 +41,5 @@ class Drift(Struct):
     set_fingerprint: Verbatim[str]
     changes: list[DriftChange]
     cases: list[CaseDrift]
+    added: int = 0
+    retired: int = 0

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from truebar.types.base import Stored, Verdict
 
 
@@ -48,6 +50,22 @@ WORDINGS = {
 }
 
 
+_ON_THE_LATEST = {
+    "`truebar report --case ": "`truebar report {} --case ",
+    "`truebar compare`": "`truebar compare baseline {}`",
+    "`truebar run --resume`": "`truebar run --resume {}`",
+    "`truebar regrade`": "`truebar regrade {}`",
+    "promote a whole run with `truebar baseline`": "promote it, once it is whole, with `truebar baseline {}`",
+}
+
+
+def naming_run(advice: str, run: str) -> str:
+    """Advice is read later and on other machines, where the latest run is another."""
+    for plain, named in _ON_THE_LATEST.items():
+        advice = advice.replace(plain, named.format(run))
+    return advice
+
+
 class Reason(Stored):
     """What was seen, and what to do about it. `brief` is `seen` without its statistics, where it has any.
 
@@ -64,6 +82,9 @@ class Reason(Stored):
     @property
     def message(self) -> str:
         return f"{self.seen} {self.next_step}\n{self.lines}".rstrip()
+
+    def for_run(self, run: str) -> "Reason":
+        return replace(self, next_step=naming_run(self.next_step, run))
 
     @property
     def wording(self) -> Wording:

@@ -89,6 +89,7 @@ class RunContext(Stored):
     standing: tuple[OpenFailure, ...] = ()
     to_clear: tuple[OpenFailure, ...] = ()
     drift: Drift | None = None
+    ended_slide: Drift | None = None  # one that an edit of the set has lately cut short
 
 
 class Decision(Stored):

@@ -49,13 +49,13 @@ class RunListScreen(ScreenHandler):
             going = {run.id: found for run in shown if not run.outcome and (found := _progress(ledger, run))}
             signed = {one.run: one for one in ledger.record.entries(SIGN_OFFS, SignOff)}
             notes = [hold.seen for hold in ledger.holds]
-            trend = latest_drift(ledger, every)
+            trend, ended = latest_drift(ledger, every)
         return self.page(
             "runs.html",
             runs=list(map(RunSummary.of, shown)),
             going=going,
             signed=signed,
-            notes=notes,
+            notes=[*notes, *([drift.ended(ended)] if ended else [])],
             trend=charts.trend_chart(every, trend),
             drift=drift.lines(trend) if trend else [],
             is_sliding=bool(trend and trend.sliding),

@@ -14,6 +14,7 @@ from truebar.runner.gathering import gather
 from truebar.store.baselines import baselines_in_force, restore_baseline
 from truebar.store.runs import RunStore
 from truebar.types import JudgeInput, Run, StrPath
+from truebar.wording import quoted
 from truebar.workflows.baseline import baseline_run
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.session import open_session
@@ -56,6 +57,7 @@ def compare(
         if (found := compare_tallies(old.tally, new.tally, new.baseline_if_it_is(old.run))) is None:
             why = "; ".join(f"{len(ids):,} {why}" for why, ids in pair_up(old.tally, new.tally)[1].items())
             raise TruebarError(f"The runs share no case that can be compared: {why}. Run both on the same set.")
+        found.notes.extend(ledger.notes_on_latest("compare", quoted(old.run.id if a == "latest" else a)))
         seen = {case for case in found.pairs if not new.tally.cases[case].case.holdout}
         verdicts = _pairwise_verdicts(store, suite, old, new, seen, pairs, progress) if pairwise else None
     return CompareResult.of(old, new, found, verdicts)

@@ -2,11 +2,21 @@
 
 import zlib
 from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 
 from truebar.errors import TruebarError
-from truebar.gate.drift import FEWEST_RUNS, RunCounts, drift_over, is_full_and_fresh, latest_window, window_of
+from truebar.gate.drift import (
+    CountsOf,
+    RunCounts,
+    Window,
+    drift_over,
+    ended_slide,
+    is_full_and_fresh,
+    latest_window,
+    window_of,
+)
 from truebar.gate.tally import Tally
 from truebar.identity.git import checkout_of
 from truebar.store.attempts import DamagedError
@@ -18,13 +28,14 @@ from truebar.workflows.stored_runs import stored_tally
 _MOST_FETCHED = 500  # a machine that starts empty downloads this many of the history's runs, and no more
 
 
-def latest_drift(ledger: Ledger, runs: list[Run]) -> Drift | None:
-    """For a list of the ledger's `runs`."""
+def latest_drift(ledger: Ledger, runs: list[Run]) -> tuple[Drift | None, Drift | None]:
+    """For a list of the ledger's `runs`: their drift, and any slide that an edit of the set has cut short."""
     store, listed = ledger.store, {run.id for run in runs}
     pruned = ledger.latest_pruned(_MOST_FETCHED)
     every = [*(one.run for one in pruned if one.run.id not in listed), *runs]
-    window = latest_window(every, lambda: checkout_of(store.suite_folder)[1])
-    return _drift(store, window, [*pruned, *ledger.listed])
+    counts_of = _counts_in(store, [*pruned, *ledger.listed])
+    window = latest_window(every, lambda: checkout_of(store.suite_folder)[1], counts_of)
+    return _drift(window[-1][0], every, window, counts_of) if window else (None, None)
 
 
 def note_drift(ledger: Ledger, run: Run, run_context: RunContext, tally: Tally) -> None:
@@ -38,21 +49,24 @@ def note_drift(ledger: Ledger, run: Run, run_context: RunContext, tally: Tally) 
     _keep(store, run, RunCounts.of_tally(tally))
     try:
         elsewhere = [*ledger.latest_pruned(_MOST_FETCHED), *ledger.latest_shared(_MOST_FETCHED)]
-        run_context.drift = _drift(store, window_of(run, [*(one.run for one in elsewhere), *local]), elsewhere)
+        runs, counts_of = [*(one.run for one in elsewhere), *local], _counts_in(store, elsewhere)
+        run_context.drift, run_context.ended_slide = _drift(run, runs, window_of(run, runs, counts_of), counts_of)
         problems = [] if holds else [hold.seen for hold in ledger.holds]
     except TruebarError as error:
         problems = [str(error)]
     ledger.holds[:] = holds
     run_context.notes += tuple(f"Drift could not be tested over every run. {problem}" for problem in problems)
-    if run_context.drift or problems:
+    if run_context.drift or run_context.ended_slide or problems:
         store.save(run, run_context)
 
 
-def _drift(store: RunStore, window: list[Run], elsewhere: list[PackedScores]) -> Drift | None:
-    if len(window) < FEWEST_RUNS:
-        return None
-    packed = {one.run.id: one for one in elsewhere}
-    return drift_over([(run, counts) for run in window if (counts := _counts(store, run, packed))])
+def _drift(last: Run, runs: list[Run], window: Window, counts_of: CountsOf) -> tuple[Drift | None, Drift | None]:
+    found = drift_over(window)
+    return found, None if found and found.sliding else ended_slide(last, runs, window, counts_of)
+
+
+def _counts_in(store: RunStore, elsewhere: list[PackedScores]) -> CountsOf:
+    return partial(_counts, store, packed={one.run.id: one for one in elsewhere})
 
 
 def _counts(store: RunStore, run: Run, packed: Mapping[str, PackedScores]) -> RunCounts | None:
@@ -74,4 +88,4 @@ def _keep(store: RunStore, run: Run, counts: RunCounts) -> RunCounts:
 
 def _name(run: Run) -> str:
     """Resuming a run adds attempts, and so gives it another name."""
-    return f"counts/{run.id}.{run.outcome.attempts if run.outcome else 0:012d}"
+    return f"case-counts/{run.id}.{run.outcome.attempts if run.outcome else 0:012d}"

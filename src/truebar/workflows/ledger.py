@@ -1,6 +1,7 @@
 """Every run that this machine can know of: those in its store, and those in the shared history."""
 
 import os
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,12 +23,14 @@ from truebar.suite.model import Suite
 from truebar.suite.reading import read_config, suite_file
 from truebar.types import Reason, ReasonCode, Run, Scores, StrPath
 from truebar.values import digest
-from truebar.wording import count, some
+from truebar.wording import count, quoted, some
 
 _GZIP = zlib.MAX_WBITS | 16
 _ENDINGS = {ALERTS: ".json.gz", SCORES: ".json.gz", RUNS: ".jsonl.gz"}
 _PRUNED = "pruned/"
 _RUNS_IN_A_RECEIPT = 20
+_TIME_IN_AN_ID = len("20270102-060815")
+_MOST_LOOKED_AT, _READ_AT_ONCE = 500, 10
 
 
 T = TypeVar("T")
@@ -60,6 +63,7 @@ class Ledger:
         self.holds: list[Reason] = []
         self._history = History(history, store.suite_folder) if history else None
         self._mark = f"reached/{digest(history)}"
+        self._latest_here: Run | None = None
 
     @cached_property
     def alerts(self) -> list[Run]:
@@ -126,7 +130,7 @@ class Ledger:
     def find(self, name: str | None = None) -> Run:
         """The run with this id, the latest with this name, or the one whose id starts or ends so.
 
-        By default the latest made here, if there is one.
+        By default the latest made here, if there is one. `notes_on_latest` then tells of any newer one.
         """
         if not isinstance(name, str | None):
             raise TruebarError(
@@ -135,6 +139,7 @@ class Ledger:
         if name and (exact := self.store.get(name)):
             return exact
         if name in (None, "latest") and (local := self.store.runs()):
+            self._latest_here = local[-1]
             return local[-1]
         runs = self.runs()
         if named := [run for run in runs if name and run.name == name]:
@@ -153,6 +158,50 @@ class Ledger:
             raise TruebarError(f"There is no run in {place}/ yet. Start one with `truebar run`, or give --suite.")
         known = dict.fromkeys(word for run in reversed(runs) for word in (run.name, run.id) if word)
         raise TruebarError(f"There is no run `{name}`. {suggest(str(name), list(known))}")
+
+    def notes_on_latest(self, *command: str) -> list[str]:
+        """What to say, once, if this machine's latest run was taken for the latest and the history has a newer one.
+
+        `command` is one more that the reader may want to give that run to.
+        """
+        taken, self._latest_here = self._latest_here, None
+        if taken is None or self._history is None:
+            return []
+        newer = None
+        try:
+            # A history that was out of reach a moment ago is not waited for again.
+            problem = "It could not be read." if self.holds else ""
+            newer = None if self.holds else self._full_run_after(taken)
+        except TruebarError as error:
+            problem = str(error)
+        start = f"Run {taken.id} is the latest made here"
+        if newer is None or newer.outcome is None:
+            return [f"{start}, and the history may have a newer run. {problem}"] if problem else []
+        place = display_path(self.store.suite_folder)
+        ending = newer.id if place == "." else f"{newer.id} --suite {quoted(place)}"
+        about = ", ".join(filter(None, (newer.outcome.decision.verdict.upper(), newer.branch, newer.by)))
+        more = f", and `truebar {' '.join(command)} {ending}` compares it" if command else ""
+        return [f"{start}, but the history has a newer full run ({about}). `truebar report {ending}` shows it{more}."]
+
+    def _full_run_after(self, taken: Run) -> Run | None:
+        """An id starts with its time, so the names tell which few files to read. Mostly that is none."""
+        from truebar.gate.drift import is_full_and_fresh
+
+        assert self._history
+        since, own = f"{SCORES}{taken.origin[:_TIME_IN_AN_ID]}", f"{SCORES}{taken.id}."
+        names = sorted((one for one in self._names(SCORES) if one > since and not one.startswith(own)), reverse=True)
+        for start in range(0, min(len(names), _MOST_LOOKED_AT), _READ_AT_ONCE):
+            batch = names[start : start + _READ_AT_ONCE]
+            kept = {name: content for name in batch for content in self.store.from_history(name).values()}
+            fetched = self._history.read([name for name in batch if name not in kept])
+            runs = [PackedScores.of(*file).run for file in kept.items()]
+            runs += [PackedScores.of(name, content, Scores).run for name, content in fetched.items()]
+            if fetched:
+                self.store.keep_from_history(fetched)
+            later = [run for run in runs if run.clock > taken.clock and run.origin != taken.origin]
+            if full := list(filter(is_full_and_fresh, later)):
+                return max(full, key=lambda run: (run.clock, run.started))
+        return None
 
     def _here(self, run: Run) -> Run:
         if known := self.store.get(run.id):
@@ -253,4 +302,13 @@ def open_ledger(suite: StrPath | Suite, *, create: bool = False) -> Iterator[Led
         with suppress(TruebarError):
             history = read_config(suite, Problems())[0].history
     with open_store(folder, create=create or bool(history and os.access(folder, os.W_OK))) as store:
-        yield Ledger(store, history)
+        ledger = Ledger(store, history)
+        try:
+            yield ledger
+        except TruebarError as error:
+            error.args = ("\n".join([str(error), *ledger.notes_on_latest()]),)
+            raise
+        for note in ledger.notes_on_latest():  # the command's result has no place for it
+            from truebar.reporting.screen import visible
+
+            print(f"Note: {visible(note)}", file=sys.stderr)

@@ -16,6 +16,7 @@ from truebar.store.baselines import baselines_in_force, save_baseline
 from truebar.store.runs import now
 from truebar.suite.editing import require
 from truebar.types import Baseline, Review, Run, StrPath
+from truebar.types.reasons import naming_run
 from truebar.values import digest
 from truebar.wording import some
 from truebar.workflows.baseline import as_promoted, baseline_for, graded_as_today
@@ -81,7 +82,7 @@ def _promote(
     own, today = stored_evaluation(store, run), stored_evaluation(store, graded)
     cases = [case for case in suite.cases if only is None or case.id in only]
     if obstacle := promotion_obstacle(own, today.tally, cases):
-        raise TruebarError(f"Run {run.id} cannot be the baseline: {obstacle}")
+        raise TruebarError(f"Run {run.id} cannot be the baseline: {naming_run(obstacle, run.id)}")
     with record.changing():
         in_force = _in_force(session)
         fell, trouble = _compared(session, ledger, today, in_force)

@@ -11,7 +11,9 @@ from truebar.workflows.stored_runs import evaluation_today
 def report(run: str | None = None, *, suite: StrPath = ".") -> Report:
     """The stored verdict of a run, by default the latest. Only a failure of the same agent that stays can change it."""
     with open_ledger(suite) as ledger:
-        return Report.of(evaluation_today(ledger, ledger.find(run), suite), ledger.store.suite_folder)
+        evaluation = evaluation_today(ledger, ledger.find(run), suite)
+        evaluation.run_context.notes = (*ledger.notes_on_latest(), *evaluation.run_context.notes)
+        return Report.of(evaluation, ledger.store.suite_folder)
 
 
 def runs(*, suite: StrPath = ".") -> RunList:
@@ -21,7 +23,8 @@ def runs(*, suite: StrPath = ".") -> RunList:
     with open_ledger(suite) as ledger:
         every = ledger.runs() or [ledger.find()]  # which says that there is none
         summaries, notes = [RunSummary.of(run) for run in reversed(every)], [hold.seen for hold in ledger.holds]
-        return RunList(runs=summaries, notes=notes, drift=latest_drift(ledger, every))
+        drift, ended_slide = latest_drift(ledger, every)
+        return RunList(runs=summaries, notes=notes, drift=drift, ended_slide=ended_slide)
 
 
 def transcripts(case: str, run: str | None = None, *, suite: StrPath = ".", holdout: bool = False) -> Transcripts:

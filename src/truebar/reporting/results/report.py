@@ -173,6 +173,7 @@ class Report(StructResult):
     flips: Flips | None
     baseline: BaselineSummary | None
     drift: Drift | None
+    ended_slide: Drift | None
     quick: QuickSummary | None
     replay: ReplaySummary
     live: LiveSummary
@@ -222,6 +223,7 @@ class Report(StructResult):
             flips=evaluation.flips,
             baseline=_baseline(evaluation),
             drift=evaluation.run_context.drift,
+            ended_slide=evaluation.run_context.ended_slide,
             quick=_quick(evaluation),
             replay=replay_summary(evaluation),
             live=_live(run),

@@ -50,6 +50,7 @@ class RunList(StructResult):
     runs: list[RunSummary]
     notes: list[str]
     drift: Drift | None
+    ended_slide: Drift | None
 
     def screen(self) -> Screen:
         rows = [["run", "verdict", "pass rate", "kind", "agent", "set", "from"]]
@@ -68,7 +69,8 @@ class RunList(StructResult):
             tested = f"Tested on {set_name} of the set, from run {found.runs[0]} to {found.runs[-1]}."
             screen.gap()
             screen.rows("Drift", [first, tested, *rest], style="yellow" if found.sliding else "")
-        screen.rows("Note", self.notes, style="yellow")
+        ended = [drift.ended(self.ended_slide)] if self.ended_slide else []
+        screen.rows("Note", [*ended, *self.notes], style="yellow")
         return screen
 
 
