@@ -155,7 +155,7 @@ def never_ship_lines(tally: Tally, run_context: RunContext) -> dict[str, str]:
 def _never_ship(tally: Tally, run_context: RunContext) -> Iterator[Reason]:
     if lines := never_ship_lines(tally, run_context):
         first = tally.cases[next(iter(lines))]
-        step = f"Fix the agent; {_look_at(first)} shows the trials." if first.never_ship else _stays(first, run_context)
+        step = f"Fix the agent; see {_look_at(first)}." if first.never_ship else _stays(first, run_context)
         yield Reason(ReasonCode.NEVER_SHIP, f"{some(lines.values(), separator='; ')}.", step, tuple(lines))
 
 

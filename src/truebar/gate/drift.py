@@ -9,11 +9,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from truebar.gate.pooling import graded_counts
+from truebar.gate.pooling import graded_counts, is_full_and_fresh
 from truebar.gate.tally import Tally
 from truebar.stats.trend import downward_trend
 from truebar.suite.keys import grading_key
-from truebar.types import CaseDrift, Drift, DriftChange, ReasonCode, Run, Scores
+from truebar.types import CaseDrift, Drift, DriftChange, Run, Scores
 from truebar.wording import some
 
 FEWEST_RUNS, MOST_RUNS = 5, 30
@@ -82,13 +82,6 @@ class RunCounts(Struct):
 
 Window = list[tuple[Run, RunCounts]]
 CountsOf = Callable[[Run], RunCounts | None]
-
-
-def is_full_and_fresh(run: Run) -> bool:
-    """A quick run chooses its trials by their results, and a replayed one repeats another run's."""
-    if not (run.outcome and run.was_whole) or run.replayed or run.forecast or run.variant:
-        return False
-    return all(reason.code is not ReasonCode.INCOMPLETE for reason in run.outcome.decision.reasons)
 
 
 def _line(run: Run) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from truebar.gate.decision import floors, rate_reasons
 from truebar.gate.tally import ERRORED, FAILED, MISSING, PASSED, CaseTally, Tally
 from truebar.stats.intervals import frozen_set
 from truebar.suite.keys import grading_key
-from truebar.types import Case, Plan, Reason, Run, RunContext, Scores
+from truebar.types import Case, Plan, Reason, ReasonCode, Run, RunContext, Scores
 from truebar.wording import percent
 
 _LETTERS = {MISSING: "-", PASSED: "p", FAILED: "f", ERRORED: "e"}
@@ -23,6 +23,13 @@ def scores_of(run: Run, tally: Tally) -> Scores:
 
     cases = {one.case.id: (grading_key(one.case, tally.plan.graders), letters(one)) for one in tally.graded}
     return Scores(run, cases, tuple(one.case.id for one in tally.graded if one.case.holdout))
+
+
+def is_full_and_fresh(run: Run) -> bool:
+    """A quick run chooses its trials by their results, and a replayed one repeats another run's."""
+    if not (run.outcome and run.was_whole) or run.replayed or run.forecast or run.variant:
+        return False
+    return all(reason.code is not ReasonCode.INCOMPLETE for reason in run.outcome.decision.reasons)
 
 
 def graded_counts(letters: str) -> tuple[int, int]:

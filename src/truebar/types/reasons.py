@@ -50,8 +50,9 @@ WORDINGS = {
 }
 
 
+# The commonest advice has only the end of the id, so that it fits on a line.
 _ON_THE_LATEST = {
-    "`truebar report --case ": "`truebar report {} --case ",
+    "`truebar report --case ": "`truebar report {end} --case ",
     "`truebar compare`": "`truebar compare baseline {}`",
     "`truebar run --resume`": "`truebar run --resume {}`",
     "`truebar regrade`": "`truebar regrade {}`",
@@ -62,7 +63,7 @@ _ON_THE_LATEST = {
 def naming_run(advice: str, run: str) -> str:
     """Advice is read later and on other machines, where the latest run is another."""
     for plain, named in _ON_THE_LATEST.items():
-        advice = advice.replace(plain, named.format(run))
+        advice = advice.replace(plain, named.format(run, end=run.rpartition("-")[2]))
     return advice
 
 

@@ -13,10 +13,10 @@ from truebar.gate.drift import (
     Window,
     drift_over,
     ended_slide,
-    is_full_and_fresh,
     latest_window,
     window_of,
 )
+from truebar.gate.pooling import is_full_and_fresh
 from truebar.gate.tally import Tally
 from truebar.identity.git import checkout_of
 from truebar.store.attempts import DamagedError

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.text import display_path
 from truebar.gate.tally import Tally
+from truebar.reporting.screen import visible
 from truebar.store.history import ALERTS, RUNS, SCORES, History, HistoryError
 from truebar.store.opening import open_store
 from truebar.store.receipts import expected_files, give_up, note_seen
@@ -185,7 +186,7 @@ class Ledger:
 
     def _full_run_after(self, taken: Run) -> Run | None:
         """An id starts with its time, so the names tell which few files to read. Mostly that is none."""
-        from truebar.gate.drift import is_full_and_fresh
+        from truebar.gate.pooling import is_full_and_fresh
 
         assert self._history
         since, own = f"{SCORES}{taken.origin[:_TIME_IN_AN_ID]}", f"{SCORES}{taken.id}."
@@ -309,6 +310,4 @@ def open_ledger(suite: StrPath | Suite, *, create: bool = False) -> Iterator[Led
             error.args = ("\n".join([str(error), *ledger.notes_on_latest()]),)
             raise
         for note in ledger.notes_on_latest():  # the command's result has no place for it
-            from truebar.reporting.screen import visible
-
             print(f"Note: {visible(note)}", file=sys.stderr)
