@@ -91,6 +91,7 @@ class RunContext(Stored):
     to_clear: tuple[OpenFailure, ...] = ()
     drift: Drift | None = None
     earlier_models: tuple[str, ...] = ()
+    ended_slide: Drift | None = None  # one that an edit of the set has lately cut short
 
 
 class Decision(Stored):

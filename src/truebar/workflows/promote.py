@@ -16,12 +16,14 @@ from truebar.store.baselines import baselines_in_force, save_baseline
 from truebar.store.runs import now
 from truebar.suite.editing import require
 from truebar.types import Baseline, Review, Run, StrPath
+from truebar.types.reasons import naming_run
 from truebar.values import digest
 from truebar.wording import some
 from truebar.workflows.baseline import as_promoted, baseline_for, graded_as_today
 from truebar.workflows.checkout import suite_at_commit
 from truebar.workflows.ledger import Ledger, open_ledger
 from truebar.workflows.locking import adopt, opened_so_far
+from truebar.workflows.privacy import baseline_lines
 from truebar.workflows.regrading import is_graded_as_today
 from truebar.workflows.reviews import review_of
 from truebar.workflows.run import run as run_suite
@@ -80,7 +82,7 @@ def _promote(
     own, today = stored_evaluation(store, run), stored_evaluation(store, graded)
     cases = [case for case in suite.cases if only is None or case.id in only]
     if obstacle := promotion_obstacle(own, today.tally, cases):
-        raise TruebarError(f"Run {run.id} cannot be the baseline: {obstacle}")
+        raise TruebarError(f"Run {run.id} cannot be the baseline: {naming_run(obstacle, run.id)}")
     with record.changing():
         in_force = _in_force(session)
         fell, trouble = _compared(session, ledger, today, in_force)
@@ -107,7 +109,7 @@ def _promote(
             set_files=run.set_files | run.judge_files,
             results=results_of(run.id, own.tally, (one.case.id for one in own.tally.graded if one.ran)),
         )
-        save_baseline(record, store, run, promoted)
+        save_baseline(record, baseline_lines(store, run), promoted)
         require(suite.path, "baseline")
         suite.config.requires += ("baseline",)
         adopt(session, ledger)
