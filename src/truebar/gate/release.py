@@ -9,6 +9,7 @@ from typing import NamedTuple
 from truebar.gate.decision import decide
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import models_of
+from truebar.gate.prompts import other_prompts
 from truebar.gate.standing import is_clean
 from truebar.gate.tally import MISSING
 from truebar.identity.changes import WATCH_HINT
@@ -102,6 +103,12 @@ def _another_model(candidate: Candidate) -> Iterator[str]:
         yield f"The model has changed: {seen}. Sign the latest run, or run the suite again."
 
 
+def _another_prompt(candidate: Candidate) -> Iterator[str]:
+    if addresses := other_prompts(candidate.evaluation.run.prompts, candidate.later_runs):
+        seen = f"a later run fetched another from {some(addresses)}"
+        yield f"The prompt has changed: {seen}. Sign the latest run, or run the suite again."
+
+
 def _new_models(known: Iterable[str], runs: list[Run]) -> list[str]:
     return sorted({model for run in runs for model in run.models} - set(known))
 
@@ -151,7 +158,16 @@ def _needs_a_waiver(candidate: Candidate) -> Iterator[str]:
 RELEASE_RULES: list[list[Callable[[Candidate], Iterator[str]]]] = [
     [_cannot_be_waived],
     [_replayed],
-    [_history_unread, _lacks_trials, _another_agent, _another_model, _not_frozen, _gaps_not_stated, _graded_otherwise],
+    [
+        _history_unread,
+        _lacks_trials,
+        _another_agent,
+        _another_model,
+        _another_prompt,
+        _not_frozen,
+        _gaps_not_stated,
+        _graded_otherwise,
+    ],
     [_not_cleared],
     [_record_changed],
     [_needs_a_waiver],
@@ -224,10 +240,16 @@ def _another_model_replied(signed: SignOff, today: Today) -> Iterator[str]:
         yield f"the model: {some(new)} has replied since, and {some(signed.models) or 'none'} was signed"
 
 
+def _another_prompt_fetched(signed: SignOff, today: Today) -> Iterator[str]:
+    if addresses := other_prompts(signed.prompts, today.runs_since):
+        yield f"the prompt: a later run fetched another from {some(addresses)}"
+
+
 LAPSE_RULES: list[Callable[[SignOff, Today], Iterator[str]]] = [
     _agent_changed,
     _failed_since,
     _slid_since,
     _grading_changed,
     _another_model_replied,
+    _another_prompt_fetched,
 ]

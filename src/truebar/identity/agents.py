@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,9 @@ from msgspec.structs import replace
 
 from truebar.identity.changes import NOT_SET
 from truebar.identity.imports import is_users, with_imports
-from truebar.identity.manifests import DEPENDENCIES, SETTINGS, is_dependency_file, part_of
+from truebar.identity.manifests import DEPENDENCIES, SETTINGS, VALUES, is_dependency_file, part_of
 from truebar.identity.objects import object_fingerprint, object_sources
+from truebar.identity.packages import imported_from_elsewhere
 from truebar.identity.sources import source_of_function
 from truebar.identity.spellings import variables_spelt_in
 from truebar.identity.variables import dotenvs_in, is_dotenv
@@ -36,6 +38,7 @@ class AgentOnDisk:
         self.sources, self.is_opaque = list(sources), is_opaque
         self.runs_here = False
         self.varied: list[str] = []  # the variables that a variant has set
+        self._elsewhere: dict[tuple[str, ...], list[str]] = {}  # by the `sys.path` that they were found with
 
     @classmethod
     def of(cls, workspace: Workspace, spec: AgentSpec, also: Iterable[Path] = ()) -> "AgentOnDisk":
@@ -78,12 +81,20 @@ class AgentOnDisk:
 
     def version(self, seen: Iterable[str] = ()) -> AgentVersion:
         """With the dependencies that a run has `seen`."""
-        files = self.workspace.hashes(self._names(seen, self.is_opaque))
+        files = self.workspace.hashes(self._names([*seen, *self._imported_from_elsewhere()], self.is_opaque))
         if self.is_opaque:
             files = self._around({}) | files
         env = self._exact_values(f"${variable}" for variable in self.varied)
         version = AgentVersion(self.name, self._fingerprint(files | env), self.settings, files, sight="inside", env=env)
         return replace(version, sight="outside", untracked=self._untracked) if self.is_opaque else version
+
+    def _imported_from_elsewhere(self) -> list[str]:
+        """Only a run looks for these, since the agent may extend `sys.path` as it is imported."""
+        if (path := tuple(sys.path)) not in self._elsewhere:
+            code = [file for file in self._own_code if file.suffix == ".py"]
+            files = imported_from_elsewhere(code, self.workspace.folder)
+            self._elsewhere[path] = [self.workspace.name_anywhere(str(file)) for file in files]
+        return self._elsewhere[path]
 
     def _exact_values(self, names: Iterable[str]) -> dict[str, str]:
         """Two variants may differ by no more than a port."""
@@ -118,7 +129,7 @@ class AgentOnDisk:
         now = self._around(old.untracked) if old.sight == "outside" else {}
         now |= self.workspace.hashes(self._names(old.files, old.sight == "outside"))
         names = filter(self.workspace.is_watched, now.keys() | old.files.keys())
-        changed = sorted(name for name in names if now.get(name, "") != old.files.get(name, ""))
+        changed = sorted({name.removesuffix(VALUES) for name in names if now.get(name, "") != old.files.get(name, "")})
         # A pattern changes only with a variable, which says more.
         return [name for name in changed if not (name[0] == "$" and "*" in name)]
 

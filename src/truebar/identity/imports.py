@@ -58,8 +58,17 @@ def with_imports(
 def late_imports(path: Path) -> set[str]:
     """The top-level names that the file imports inside its functions."""
     functions = (node for node in nodes_of(path) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    return _packages_in(node for function in functions for node in ast.walk(function))
+
+
+def imported_packages(path: Path) -> set[str]:
+    """The top-level names that the file imports."""
+    return _packages_in(_imports_in(path))
+
+
+def _packages_in(nodes: Iterable[ast.AST]) -> set[str]:
     names: list[str] = []
-    for node in (node for function in functions for node in ast.walk(function)):
+    for node in nodes:
         if isinstance(node, ast.Import):
             names += (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -75,13 +84,16 @@ def nodes_of(path: Path) -> Iterable[ast.AST]:
 
 
 def _imports(path: Path, roots: tuple[Path, ...], look_up: _LookUp) -> Iterator[Path]:
-    try:
-        statements = _import_statements(path.read_bytes())
-    except (SyntaxError, ValueError, OSError):
-        return
-    for node in statements:
+    for node in _imports_in(path):
         for alias in node.names:
             yield from files_imported_by(node, alias, path, roots, look_up)
+
+
+def _imports_in(path: Path) -> list[ast.Import | ast.ImportFrom]:
+    try:
+        return _import_statements(path.read_bytes())
+    except (SyntaxError, ValueError, OSError):
+        return []
 
 
 @lru_cache(10_000)

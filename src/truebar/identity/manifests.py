@@ -14,6 +14,8 @@ from truebar.values import digest
 
 # After a manifest's name, these say how much of it counts. With neither, the agent was seen to read it, and all does.
 DEPENDENCIES, SETTINGS = "#dependencies", "#settings"
+# After the name of a file that the agent saves again, in a layout of its own: only what it says counts.
+VALUES = "#values"
 
 _DEPENDENCY_FILE = lazy_regex(
     r"pyproject\.toml|setup\.cfg|(requirements|constraints)[\w.-]*\.(txt|in)|(uv|poetry|pdm|Pipfile|yarn|bun)\.lock"
@@ -43,7 +45,7 @@ def part_of(name: str, part: str) -> str:
 
 
 def file_of(name: str) -> str:
-    return name.removesuffix(DEPENDENCIES).removesuffix(SETTINGS)
+    return name.removesuffix(DEPENDENCIES).removesuffix(SETTINGS).removesuffix(VALUES)
 
 
 def file_hash(name: str) -> str:
@@ -69,13 +71,13 @@ def _by_path(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return values
 
 
-def _read_toml(text: str) -> dict[str, Any]:
+def read_toml(text: str) -> dict[str, Any]:
     import tomllib
 
     return tomllib.loads(text)
 
 
-def _read_ini(text: str) -> dict[str, Any]:
+def read_ini(text: str) -> dict[str, Any]:
     import configparser
 
     parser = configparser.ConfigParser(interpolation=None)
@@ -94,8 +96,8 @@ def _npm_lock(text: str) -> str:
 
 
 _MANIFESTS: dict[str, Callable[[str], Any]] = {
-    "pyproject.toml": _read_toml,
-    "setup.cfg": _read_ini,
+    "pyproject.toml": read_toml,
+    "setup.cfg": read_ini,
     "package.json": json.loads,
 }
 _LOCKS: dict[str, Callable[[str], str]] = {

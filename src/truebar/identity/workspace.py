@@ -11,7 +11,8 @@ from truebar.credentials import is_surely_secret
 from truebar.errors import TruebarError
 from truebar.identity.git import listed_files, repository_of
 from truebar.identity.imports import project_root
-from truebar.identity.manifests import file_hash, file_of
+from truebar.identity.manifests import VALUES, file_hash, file_of
+from truebar.identity.packages import PACKAGE, Packages
 from truebar.identity.variables import comparable, is_dotenv, is_of_the_machine, read_dotenv
 from truebar.identity.worktree import (
     RECORD,
@@ -27,6 +28,7 @@ from truebar.values import digest, storable
 WRITTEN = f"{STORE_FOLDER}/written.txt"
 # After a folder's name: the agent makes it, so it is no part of the listing that it stands in.
 MADE = "#made"
+_HOME = "~/"
 
 
 class Workspace:
@@ -48,6 +50,7 @@ class Workspace:
         self.set_files, self._watch, self._unwatch = tuple(set_files), tuple(watch), tuple(unwatch)
         self._where = where
         self._watched_variables = [pattern[1:].strip("{}") for pattern in self._watch if pattern.startswith("$")]
+        self._packages = Packages()
         self._hashes: dict[str, str] = {}
         self._listings: dict[str, list[str]] = {}
         self._dotenvs: dict[str, dict[str, str]] = {}
@@ -59,6 +62,23 @@ class Workspace:
 
     def name_of(self, file: str | Path) -> str:
         return relative_name(str(file), self.folder)
+
+    def name_anywhere(self, file: str) -> str:
+        """For a file that may be outside the project, a name that does not spell where this machine keeps it."""
+        if Path(file).is_relative_to(self.root):
+            return self.name_of(file)
+        if name := self._packages.name_of(file):
+            return storable(name)
+        home = Path(os.path.expanduser(_HOME))
+        if home.name and Path(file).is_relative_to(home) and not self.root.is_relative_to(home):
+            return _HOME + relative_name(file, home)
+        return self.name_of(file)
+
+    def path_of(self, name: str) -> str:
+        """Empty for a file of a package that is not installed."""
+        if name.startswith(PACKAGE):
+            return self._packages.file_of(name)
+        return os.path.expanduser(name) if name.startswith(_HOME) else os.path.join(self.folder, name)
 
     def is_watched(self, name: str) -> bool:
         if name.startswith(f"{RECORD}/") or is_cache(name):
@@ -103,7 +123,7 @@ class Workspace:
         files = [name for name in names if name[0] != "$" and is_dotenv(name)]
         for name in files:
             if name not in self._dotenvs:
-                self._dotenvs[name] = read_dotenv(self.folder / name)
+                self._dotenvs[name] = read_dotenv(Path(self.path_of(name)))
         return [self._dotenvs[name] for name in files]
 
     def _matching(self, pattern: str, dotenvs: list[dict[str, str]]) -> dict[str, str]:
@@ -125,14 +145,18 @@ class Workspace:
         return digest(sorted(shaping))[:12] if shaping else ""
 
     def _file(self, name: str) -> str:
+        if name.endswith(VALUES):  # never kept, since the agent may be in the middle of writing it
+            from truebar.identity.meanings import meaning_hash
+
+            return meaning_hash(self.path_of(file_of(name)))
         if name not in self._hashes:
-            self._hashes[name] = "" if is_dotenv(name) or name.endswith(MADE) else file_hash(f"{self.folder}/{name}")
+            self._hashes[name] = "" if is_dotenv(name) or name.endswith(MADE) else file_hash(self.path_of(name))
         return self._hashes[name]
 
     def _listing(self, prefix: str) -> list[str]:
         """The folder's own suite, and what Truebar puts beside it, are none of the agent's."""
         if prefix not in self._listings:
-            folder = self.folder / prefix
+            folder = self.path_of(prefix)
             names = [prefix + name for name in os.listdir(folder) if name[0] != "."] if os.path.isdir(folder) else []
             kept = [name for name in names if self.is_watched(name) and name != RECORD and name not in self._written]
             self._listings[prefix] = sorted(map(storable, kept))

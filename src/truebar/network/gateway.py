@@ -22,6 +22,7 @@ from truebar.usercode.origin import UNRESTRICTED, callers, origin
 from truebar.values import snapshot
 
 if TYPE_CHECKING:
+    from truebar.network.prompts import FetchedPrompts
     from truebar.network.recordings import Recordings
 
 
@@ -70,6 +71,13 @@ class Gateway:
         from truebar.network.recordings import Recordings
 
         return Recordings(self.suite.folder, self.is_recording)
+
+    @cached_property
+    def prompts(self) -> "FetchedPrompts":
+        from truebar.network.prompts import FetchedPrompts
+
+        found: FetchedPrompts = vars(self).setdefault("prompts", FetchedPrompts())  # two threads may ask at once
+        return found
 
     def notice(self, kind: NoticeKind, text: str, advice: str = "", lines: str = "") -> None:
         if Gateway.in_force is self:  # a thread may outlive its run, and says nothing of the next

@@ -46,6 +46,7 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
     if request.first_match(gateway.silenced):
         return _NOTHING
     if request.method == "POST" and request.body and (call := model_call(request.path, request.body)):
+        gateway.prompts.note_request(call.prompt)
         return model_call_plan(sender, call, request)
     if _is_mcp_that_may_pass(gateway, request):
         return Forwarding(sender)
@@ -55,7 +56,7 @@ def _plan_for(sender: Sender, request: HttpRequest) -> Answer | Forwarding:
         return Answer.of(HttpResponse.of(b"")) if "protobuf" in request.headers.get("content-type", "") else _NOTHING
     if request.is_read or (sender.is_said_to_read and not request.surely_writes):
         gateway.notice(NoticeKind.LIVE_READ, request.address)
-        return Forwarding(sender)
+        return Forwarding(sender, gateway.prompts.tap(request))
     raise sender.refusal(*advice_for_request(request, has_tools=bool(gateway.suite.config.tools)))
 
 
@@ -70,13 +71,15 @@ def _note_response(call: Call, response: HttpResponse) -> None:
 
 def _live(sender: Sender, entry: Entry, request: HttpRequest) -> Forwarding:
     call = sender.record_live(entry, without_secrets(_arguments_of(request)), reads=request.is_read)
+    prompts = sender.gateway.prompts
     if call is None:
-        return Forwarding(sender)
+        return Forwarding(sender, prompts.tap(request))
     call.took_effect = None  # until it is answered
 
     def on_end(response: HttpResponse) -> None:
         _note_response(call, response)
         call.result = without_secrets(call.result)
+        prompts.note_response(request, response)
 
     def on_status(status: int) -> None:  # the agent may never read the body
         call.took_effect = status < 400

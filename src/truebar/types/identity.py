@@ -6,6 +6,10 @@ from truebar.types.base import Stored, Verbatim
 
 # A hash for each name: a file, `folder/*` for the names in a folder, or `$VARIABLE`. What is not there has "".
 Dependencies = Verbatim[dict[str, str]]
+# For each place that prompts were fetched from, their fingerprints. A place is an address, a space and a hash.
+Prompts = Verbatim[dict[str, tuple[str, ...]]]
+# Among the fingerprints of a place whose text differs from one request to the next.
+VARIES = "varies"
 
 
 class AgentVersion(Stored):

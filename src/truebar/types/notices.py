@@ -9,6 +9,7 @@ class NoticeKind(StrEnum):
     REFUSED = "refused"  # a call that could have written to a live system
     UNTRACKED = "untracked"  # something that no trial could record
     LIVE_READ = "live_read"  # a host that was read from
+    PROMPT = "prompt"  # a prompt that was fetched: its place, and then its fingerprint
     LIVE = "live"  # an entry of `live:` that was used
     UNSEEN = "unseen"  # what Truebar cannot see of this agent
     OFFERED = "offered"  # a tool that a model was told of

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from truebar.types.base import Stored, Verbatim, Verdict
-from truebar.types.identity import AgentVersion, Dependencies
+from truebar.types.identity import AgentVersion, Dependencies, Prompts
 from truebar.types.reasons import Reason
 
 
@@ -45,6 +45,7 @@ class SignOff(Stored):
     set_files: Dependencies = {}
     pooled: Verbatim[tuple[str, ...]] = ()  # the other full runs that the decision rests on
     run_clock: float = 0.0  # when the run's trials began
+    prompts: Prompts = {}
 
 
 class BridgeRecord(Stored):

@@ -6,7 +6,7 @@ from truebar.types.base import Stored, Verbatim, Verdict
 from truebar.types.cases import Case, Coverage, Criterion, Gate, Production
 from truebar.types.drift import Drift
 from truebar.types.failures import Failure, OpenFailure
-from truebar.types.identity import AgentVersion, Dependencies
+from truebar.types.identity import AgentVersion, Dependencies, Prompts
 from truebar.types.labels import Proof
 from truebar.types.notices import Notice, NoticeKind
 from truebar.types.reasons import Reason
@@ -163,6 +163,7 @@ class Run(Stored):
     name: str = ""
     variant: str = ""
     grading: Verbatim[str] = ""  # its plan's
+    prompts: Prompts = {}
 
     @property
     def title(self) -> str:

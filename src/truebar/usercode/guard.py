@@ -16,7 +16,7 @@ from truebar.types import Notice, NoticeKind
 
 # Names the file in which a child process leaves its notices.
 _VARIABLE = "TRUEBAR_NOTICES"
-_MOST_OF_A_KIND = dict.fromkeys((NoticeKind.OFFERED, NoticeKind.WIRED, NoticeKind.IN_SOURCE), 2000)
+_MOST_OF_A_KIND = dict.fromkeys((NoticeKind.OFFERED, NoticeKind.WIRED, NoticeKind.IN_SOURCE, NoticeKind.PROMPT), 2000)
 _MOST_OF_ANY_KIND = 50
 _lock = threading.Lock()
 _open: list["NoticeBoard"] = []

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import fails_good_work, models_of
+from truebar.gate.prompts import prompts_in
 from truebar.gate.standing import cleared_by, failure_in
 from truebar.gate.tally import MISSING, Tally, is_judges_call
 from truebar.identity.agents import AgentOnDisk
@@ -90,7 +91,7 @@ class Execution:
     ) -> None:
         self._session, self._ledger, self._store, self._agent = session, ledger, ledger.store, agent
         self._run, self._run_context, self._tally = run, run_context, tally
-        self._sightings_kept = -1
+        self._sightings_kept: object = None
         self._known_before = dict(run_context.agent.files), dict(run.set_files), dict(run.judge_files)
         self._failed = {failure.case for failure in run.failures}
 
@@ -163,6 +164,8 @@ class Execution:
             return
         failures = len(run.failures)
         run.notices += notices
+        if notices:
+            run.prompts = prompts_in(run.noticed(NoticeKind.PROMPT))
         has_seen_more = self._note_replies(batch) or has_seen_more
         with self._store.transaction():
             for trial, grade in zip(batch, self._store.add(run, batch), strict=True):

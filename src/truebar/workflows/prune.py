@@ -37,7 +37,7 @@ def prune(suite: StrPath = ".", *, keep: int = 20) -> PruneResult:
         }
         removed = [run for run in every if run.id not in latest and run.id not in kept]
         # Any agent may come back, so what `sign` and `status` would take from its runs stays.
-        telling = (run for run in removed if run.was_whole or run.models)
+        telling = (run for run in removed if run.was_whole or run.models or run.prompts)
         ledger.remove(removed, [scores_of(run, stored_tally(store, run)) for run in telling])
         return PruneResult([run.id for run in removed], dict(Counter(kept.values())), max(size - _size(ledger), 0))
 

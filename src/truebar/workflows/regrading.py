@@ -82,7 +82,7 @@ def _is_plain(run: Run) -> bool:
 
 def _kept_from(source: Run) -> dict[str, object]:
     names = ["untracked", "notices", "chosen_agent", "agent_at_end", "trials", "clock", "commit", "branch"]
-    names += ["was_whole", "replayed", "name", "variant"]
+    names += ["was_whole", "replayed", "name", "variant", "prompts"]
     return {name: getattr(source, name) for name in names} | {"parent": source.id, "root": source.origin}
 
 

@@ -197,6 +197,7 @@ def _reopen(session: Session, store: RunStore, run: Run, run_context: RunContext
     )
     run.outcome, run.forecast, run.stopped, run.notices = None, None, "", latest.notices
     run.failures, run.replayed, run.replied = latest.failures, latest.replayed, latest.replied
+    run.prompts = latest.prompts
     run.set_fingerprint, run.set_version = run_context.set_fingerprint, run_context.set_version
     run.grading = tally.plan.grading
     store.save(run, run_context, tally.plan)

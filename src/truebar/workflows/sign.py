@@ -14,6 +14,7 @@ from truebar.gate.decision import verdict_of
 from truebar.gate.evaluation import Evaluation
 from truebar.gate.judged import models_of
 from truebar.gate.pooling import clearly_missed_floors, pooled_reasons, results_by_run, scores_of
+from truebar.gate.prompts import other_prompts
 from truebar.gate.release import Candidate, Today, lapses, release_obstacles
 from truebar.gate.standing import open_failures
 from truebar.identity.agents import AgentOnDisk
@@ -80,6 +81,7 @@ def sign(run: str | None = None, *, by: str, waive: str = "", reject: str = "", 
             set_files=evaluation.run.set_files,
             pooled=tuple(others),
             run_clock=evaluation.run.clock,
+            prompts=evaluation.run.prompts,
         )
         with record.changing():
             adopt(session, ledger)
@@ -101,7 +103,8 @@ def _released(
     changes = [] if tested.imported else on_disk.changes_since(tested)
     is_this_agent = tested.is_same_as if tested.imported or changes else on_disk.is_still
     runs = [] if tested.imported else _scores_by(ledger, is_this_agent, lambda other: other.origin != run.origin)
-    others = results_by_run(_on_todays_data(suite, runs), evaluation.plan.cases, evaluation.plan.graders)
+    on_this_prompt = [other for other in runs if not other_prompts(run.prompts, [other.run])]
+    others = results_by_run(_on_todays_data(suite, on_this_prompt), evaluation.plan.cases, evaluation.plan.graders)
     # An earlier model's good runs must not make up for this one's poor runs.
     on_this_model = {other.run.origin for other in runs if set(other.run.models) >= set(run.models)}
     alike = {origin: results for origin, results in others.items() if origin in on_this_model}
