@@ -9,6 +9,7 @@ class NoticeKind(StrEnum):
     REFUSED = "refused"  # a call that could have written to a live system
     UNTRACKED = "untracked"  # something that no trial could record
     LIVE_READ = "live_read"  # a host that was read from
+    PROMPT = "prompt"  # a prompt that was fetched: its place, and then its fingerprint
     LIVE = "live"  # an entry of `live:` that was used
     CHANGED_FILE = "changed_file"  # a file that was there before the run
     UNSEEN = "unseen"  # what Truebar cannot see of this agent
