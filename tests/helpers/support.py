@@ -19,11 +19,11 @@ SHIP, BLOCK, WRONG_CALL, HOLD = 0, 1, 2, 3
 COVERED = {"coverage": {"not_tested": ["much"]}}
 OK_CASE = {"expect": {"output": "ok"}}
 REVIEW = ["--by", "ana", "--reviewer", "ben", "--reason", "It is meant."]
-# For an agent whose luck a test decides. The file is hidden and outside the suite, so it is no part of the agent.
+# For an agent whose luck a test decides. The file is outside the suite, so it is no part of the agent.
 LUCK = """
 import pathlib
 def luck():
-    file = pathlib.Path(__file__).parents[1] / ".luck"
+    file = pathlib.Path(__file__).parents[1] / "luck"
     return file.read_text() if file.exists() else ""
 """
 
@@ -136,7 +136,7 @@ class Folder:
         return self
 
     def set_luck(self, luck):
-        self.path.with_name(".luck").write_text(luck)
+        self.path.with_name("luck").write_text(luck)
         return self
 
     def configure(self, **settings):

@@ -96,38 +96,51 @@ def test_a_sibling_folder_counts_and_is_the_same_in_another_place(tmp_path):
         import os, sys, dotenv, jinja2
         sys.path.insert(0, "../core")
         import core
-        dotenv.load_dotenv("../.env")
+        dotenv.load_dotenv("../core/.env")
         def agent(text):
-            jinja2.Environment(loader=jinja2.FileSystemLoader("../templates")).get_template("tone.j2")
-            os.path.exists("../core/override.txt"), os.listdir("../skills")
-            return open("../prompt.txt").read()
+            jinja2.Environment(loader=jinja2.FileSystemLoader("../core/templates")).get_template("tone.j2")
+            os.path.exists("../core/override.txt"), os.listdir("../core/skills")
+            return open("../core/prompt.txt").read()
     """
     laptop = Folder(tmp_path / "laptop")
-    files = {"core/core.py": "", "prompt.txt": "ok", "templates/tone.j2": "", "skills/a.md": "", ".env": "TONE=kind"}
+    files = {"core.py": "", "prompt.txt": "ok", "templates/tone.j2": "", "skills/a.md": "", ".env": "TONE=kind"}
     for name, text in files.items():
-        laptop.write(name, text)
+        laptop.write(f"core/{name}", text)
     signed(Folder(laptop.path / "suite").make(OK_CASE, agent, **COVERED))
     ci = Folder(laptop.path.rename(Folder(tmp_path / "ci/builds").path / "shop"))
     suite = Folder(ci.path / "suite")
     ci.write("core/notes.txt", "")
     assert changed(suite) == []
-    ci.write(".env", "TONE=curt")
-    ci.write("skills/b.md", "")
-    assert changed(suite) == ["the agent: $TONE, ../skills/*"]
-    ci.write(".env", "TONE=kind")
-    (ci.path / "skills/b.md").unlink()
-    for name in ("core/core.py", "core/override.txt", "prompt.txt", "templates/tone.j2"):
+    ci.write("core/.env", "TONE=curt")
+    ci.write("core/skills/b.md", "")
+    assert changed(suite) == ["the agent: $TONE, ../core/skills/*"]
+    ci.write("core/.env", "TONE=kind")
+    (ci.path / "core/skills/b.md").unlink()
+    names = ["core/core.py", "core/override.txt", "core/prompt.txt", "core/templates/tone.j2"]
+    for name in names:
         ci.write(name, "# other")
-    assert changed(suite) == ["the agent: ../core/core.py, ../core/override.txt, ../prompt.txt, ../templates/tone.j2"]
+    assert changed(suite) == ["the agent: " + ", ".join(f"../{name}" for name in names)]
+
+
+def test_any_other_outside_file_counts_only_if_it_is_watched(suite, tmp_path):
+    """It may be the weather, and a change of that must not make the agent another one."""
+    Folder(tmp_path).write("weather.txt", "fair")
+    signed(suite.make(OK_CASE, "def agent(text): return open('../weather.txt').read() and 'ok'", **COVERED))
+    Folder(tmp_path).write("weather.txt", "foul")
+    assert changed(suite) == []
+    suite.configure(watch=["../weather.txt"])
+    assert changed(suite) == ["the agent: ../weather.txt"]
 
 
 def test_the_files_of_the_machine_do_not_count(suite, tmp_path):
     theirs = ["home/.aws/config", "home/.netrc", "certs/ca.pem", "keys/service-account.json", "model-cache/a.bin"]
     theirs += ["scratch/left.txt", "google.json", "home/nltk_data/words.txt"]
-    for name in theirs:
-        Folder(tmp_path).write(name, "x")
+    for name in [*theirs, "neighbour.py"]:
+        Folder(tmp_path).write(name, "x = 1")
     agent = f"""
         import importlib, mimetypes, os, ssl, subprocess, sys, tempfile, zoneinfo, dotenv
+        sys.path.append(os.path.abspath(".."))
+        import neighbour
         def agent(text):
             mimetypes.init(), ssl.create_default_context(), zoneinfo.available_timezones(), dotenv.find_dotenv()
             for name in ["/etc/hosts", "/proc/self/status", os.devnull, *("../" + name for name in {theirs})]:
@@ -141,4 +154,4 @@ def test_the_files_of_the_machine_do_not_count(suite, tmp_path):
     env = {"TMPDIR": str(tmp_path / "scratch"), "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path / "google.json")}
     signed(suite.make(OK_CASE, agent, **COVERED), env)
     names = suite.cli("status", "--json").data["sign_off"]["agent"]["files"]
-    assert [name for name in names if name.startswith(("..", "/", "~", "package:"))] == []
+    assert [name for name in names if name.startswith(("..", "/", "~", "package:"))] == ["../neighbour.py"]

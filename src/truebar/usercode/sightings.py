@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 Reader = Literal["agent", "set", "judge"]
 
 SIGHTED_EVENTS = {"open", "exec", "os.rename", "os.remove", "os.mkdir", "os.listdir", "os.scandir"}
+_MODEL_CLIENTS = frozenset(("openai", "anthropic"))
 _MODEL_KEY = lazy_regex(r"(OPENAI|ANTHROPIC|CLAUDE|GEMINI|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|LLM)_(API_?)?KEY$")
 # These look at files for Python's own sake, or for Truebar's.
 _MACHINERY = (
@@ -51,6 +52,7 @@ class Sightings:
         self._written: set[str] = set()
         self._made: set[str] = set()
         self._made_outside: tuple[str, ...] = ()  # such as a temporary folder, which any program may fill
+        self._outside_roots: tuple[str, ...] = ()  # the folders that the agent has imported its own modules from
         self._rewrites: Rewrites | None = None
         self._programs: set[Path] = set()
         self._sources: set[Path] = set()
@@ -123,15 +125,20 @@ class Sightings:
     def _is_inside(self, file: str) -> bool:
         return f"{file}{os.sep}".startswith(self._roots)
 
+    def _is_linked_in(self, file: str) -> bool:
+        return self._is_inside(os.path.realpath(file))
+
     def _name_outside(self, file: str, is_folder: bool = False, is_module: bool = False) -> str:
-        """Outside the project, only the agent is watched."""
+        """Outside the project, only the agent's source is watched, and what lies with it."""
         if f"{file}{os.sep}".startswith(self._made_outside) or "agent" not in self._readers():
+            return ""
+        if not (is_module or f"{file}{os.sep}".startswith(self._outside_roots) or self._is_linked_in(file)):
             return ""
         is_the_machines = self._machine.has(Path(file, "*") if is_folder else Path(file))
         if is_the_machines and not is_module:
             return ""
-        if self._is_inside(real := os.path.realpath(file)):
-            return self._workspace.name_of(real)
+        if self._is_linked_in(file):
+            return self._workspace.name_of(os.path.realpath(file))
         name = self._workspace.name_anywhere(file)
         return "" if is_the_machines and not name.startswith(PACKAGE) else name
 
@@ -199,6 +206,8 @@ class Sightings:
             return
         if name := self._workspace.name_of(file) if self._is_inside(file) else self._name_outside(file, is_module=True):
             self.add("agent", name)
+            if (root := f"{import_root(Path(file))}{os.sep}") not in self._outside_roots and not self._is_inside(file):
+                self._outside_roots += (root,)
 
     def note_program(self, arguments: list[str]) -> None:
         """A script of the project's that the agent starts, such as an MCP server, is part of it."""
@@ -212,14 +221,20 @@ class Sightings:
 
     def note_variable(self, variable: str, value: str | None, by_library: bool = False) -> None:
         """One that the suite's code has set is covered by that code, or by the .env file that it came from."""
-        if not value and variable.endswith("KEY") and _MODEL_KEY.search(variable) and "agent" in self._readers():
-            post_notice(Notice(NoticeKind.NO_KEY, variable))
+        if not value and variable.endswith("KEY") and _MODEL_KEY.search(variable):
+            self._note_missing_key(variable, by_library)
         if is_of_the_machine(variable) or value != self._workspace.environment.get(variable):
             return
         if by_library and variable not in self._suite.agent_words:
             return
         for reader in self._readers():
             self.add(reader, f"${variable}")
+
+    def _note_missing_key(self, variable: str, by_library: bool) -> None:
+        """Only where a model's client wants it. A tracer may look for one too, and do without."""
+        users = {module_of(frame).partition(".")[0] for frame in callers()} if by_library else self._suite.agent_words
+        if not _MODEL_CLIENTS.isdisjoint(users) and "agent" in self._readers():
+            post_notice(Notice(NoticeKind.NO_KEY, variable))
 
     def note_whole_environment(self, any_case: bool) -> None:
         files = (frame.f_code.co_filename for frame in callers())
