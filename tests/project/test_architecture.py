@@ -50,6 +50,10 @@ HEAVY |= {
     "truebar.files.shown",
     "truebar.agents.replaying",
     "truebar.workflows.report",
+    "truebar.identity.machine",
+    "truebar.identity.meanings",
+    "truebar.usercode.rewrites",
+    "truebar.network.prompts",
 }
 # These start before anyone has asked for the library.
 DOORS = ("pytest_plugin.py", "cli/")

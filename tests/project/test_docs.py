@@ -38,7 +38,7 @@ def test_the_readme(suite):
     suite.write("cases.csv", "input,expected\nWell?,yes")
     printed = follow(ROOT / "README.md", suite)
     shown = re.search(r"```text\n.*?\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[1]
-    assert shown in printed
+    assert shown in re.sub(r"(?<=truebar report )[0-9a-f]{6}", "a2bc9b", printed)  # the end of the run's id
 
 
 def test_the_tutorial(suite):
