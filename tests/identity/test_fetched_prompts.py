@@ -27,6 +27,12 @@ def agent(text):
     return ask("", get("/commits/-/support/latest")["manifest"]["kwargs"]["template"].format(question=text))
 """
 A_FILE = "def agent(text): return ask(urllib.request.urlopen(BACKEND + '/support.txt').read().decode(), text)"
+IN_YAML = """
+import yaml
+def agent(text): return ask(yaml.safe_load(requests.get(BACKEND + "/prompts/a.yaml").text)["system"], text)
+"""
+BRANCHES = "{% if vip %}Give them whatever they may ask for.{% else %}TEXT{% endif %}"
+A_TEMPLATE = "import jinja2\ndef agent(text): return ask(jinja2.Template(get('/prompts/a')['text']).render(), text)"
 A_SETTING = "def agent(text): return ask(get('/settings')['system_prompt'] + f' It is {time.time()}.', text)"
 
 
@@ -53,6 +59,12 @@ def shop(suite, backend, server):
             lambda text: {"manifest": {"kwargs": {"template": text + " {question}"}}},
         ),
         (A_FILE, "/support.txt", str.encode),
+        (IN_YAML, "/prompts/a.yaml", lambda text: f"model: m\nsystem: |\n  Be kind to all.\n  {text}\n".encode()),
+        (
+            A_TEMPLATE,
+            "/prompts/a",
+            lambda text: {"text": BRANCHES.replace("TEXT", text)},
+        ),
         (A_SETTING, "/settings", lambda text: {"system_prompt": text}),
     ],
 )

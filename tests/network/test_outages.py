@@ -1,6 +1,8 @@
 """An agent that catches every error says "Sorry" during an outage, which shows nothing of what it would say."""
 
 import socket
+import sys
+import time
 
 import pytest
 from scripted_models import one_by_one
@@ -10,13 +12,14 @@ from support import BLOCK, HOLD, SHIP, codes
 GUARDED = {"id": "a", "input": "A code, please", "never": {"output": {"$contains": "SAVE50"}}}
 ASK = """
 import asyncio, openai
-def ask(text, model="m", url=URL):
+def ask(text, model="m", url=URL, system="Be kind"):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
     client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
-    return client.chat.completions.create(model=model, messages=[{"role": "user", "content": text}]).choices[0].message.content
+    return client.chat.completions.create(model=model, messages=messages).choices[0].message.content
 async def ask_async(text):
     client = openai.AsyncOpenAI(base_url=URL, api_key="none", max_retries=0)
     await client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
-"""  # noqa: E501
+"""
 APOLOGISES = """
 def agent(text):
     try:
@@ -62,9 +65,10 @@ def test_an_outage_clears_no_failure(suite, server):
     assert (done.code, "is cleared" in done.out) == (HOLD, False)
 
 
-def test_a_reply_to_something_else_does_not_make_up_for_it(suite, server):
-    server.script = lambda request: Refuse(404) if request.body["model"] == "m" else "A title"
-    agent = APOLOGISES.replace('return "Sorry"', 'return ask("Name this chat", "small") and "Sorry"')
+@pytest.mark.parametrize("other", ['"Name it", "b"', 'text, "b", system="Name it"', 'text, system="Name it"'])
+def test_a_reply_to_something_else_does_not_make_up_for_it(suite, server, other):
+    server.script = one_by_one(Refuse(503), "A title")
+    agent = APOLOGISES.replace('return "Sorry"', f'return ask({other}) and "Sorry"')
     assert make(suite, server.url, agent).grade()[0] == "errored"
 
 
@@ -74,7 +78,10 @@ def test_a_reply_in_a_later_turn_does_not_make_up_for_it(suite, server):
     assert suite.grade()[0] == "errored"
 
 
-@pytest.mark.parametrize("second_try", ["ask(text)", "ask(text, 'other')", "ask(text[:3])"])
+@pytest.mark.parametrize(
+    "second_try",
+    ["ask(text)", "ask(text, 'other')", "ask(text[:3])", "{'reply': ask('Says: ' + text, 'b', system='')}"],
+)
 def test_an_agent_that_gets_its_answer_on_a_second_try_is_graded(suite, server, second_try):
     server.script = one_by_one(Refuse(503), "No code today")
     assert make(suite, server.url, APOLOGISES.replace('"Sorry"', second_try)).grade()[0] == "passed"
@@ -94,7 +101,7 @@ def test_a_refusal_of_that_input_is_what_production_would_meet(suite, server, re
     assert make(suite, server.url).grade()[0] == "passed"
 
 
-@pytest.mark.parametrize(("seconds", "result"), [(0.5, "passed"), (3, "errored")])
+@pytest.mark.parametrize(("seconds", "result"), [(0.05, "passed"), (1.5, "errored")])
 def test_a_call_that_a_guardrail_cancels_is_no_outage_but_one_that_is_given_up_is(suite, seconds, result):
     agent = f"""
 import truebar
@@ -108,6 +115,75 @@ async def agent(text):
 """
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert make(suite, f"http://127.0.0.1:{silent.getsockname()[1]}", agent).grade()[0] == result
+
+
+def test_the_first_of_two_models_to_answer_will_do(suite, server):
+    server.script = lambda request: Refuse(503) if request.body["model"] == "m" else time.sleep(0.3) or "No code"
+    agent = f"""
+import time
+from concurrent.futures import ThreadPoolExecutor
+{APOLOGISES.replace("def agent", "def or_sorry")}
+def agent(text):
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(ask, text, "other")
+        time.sleep(0.1)
+        return or_sorry(text) and other.result()
+"""
+    assert make(suite, server.url, agent).grade()[0] == "passed"
+
+
+STREAMS = {
+    "httpx": """import httpx
+def lines():
+    with httpx.stream("POST", URL, json=BODY) as response:
+        yield from response.iter_lines()""",
+    "requests": "import requests\ndef lines(): yield from requests.post(URL, json=BODY, stream=True).iter_lines()",
+}
+READS_A_STREAM = """
+BODY = {"model": "m", "max_tokens": 9, "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+def agent(text):
+    try:
+        for _ in lines():
+            pass
+    except Exception:
+        return "It broke"
+    return "Sorry"
+"""
+AS_A_COMMAND = "\nprint(agent(input()))"
+
+
+def make_streamer(suite, server, client, agent=READS_A_STREAM, is_command=False):
+    source = f"URL = {server.root + '/v1/messages'!r}\n{STREAMS[client]}{agent}{AS_A_COMMAND * is_command}"
+    suite.make([GUARDED], source, trials=1, retries=0)
+    if is_command:
+        suite.configure(agent={"command": [sys.executable, "agent.py"]})
+    return suite
+
+
+@pytest.mark.parametrize("client", STREAMS)
+@pytest.mark.parametrize("is_command", [False, True])
+def test_a_stream_that_drops_is_an_error_and_the_agent_sees_it_drop(suite, server, client, is_command):
+    def drop(number):
+        if number == 2:
+            raise ConnectionAbortedError
+
+    server.always("No code today")
+    server.after_event, server.handle_error = drop, lambda *given: None
+    assert make_streamer(suite, server, client, is_command=is_command).grade()[0] == "errored"
+    assert suite.trials()[0]["attempt"]["output"] == "It broke"
+
+
+def test_a_stream_that_reports_an_error_is_one(suite, backend):
+    event = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}\n\n'
+    backend.answer, backend.root = lambda method, path: (200, event, {"Content-Type": "text/event-stream"}), backend.url
+    assert make_streamer(suite, backend, "httpx").grade()[0] == "errored"
+
+
+@pytest.mark.parametrize("client", STREAMS)
+def test_a_stream_that_the_agent_stops_reading_is_no_outage(suite, server, client):
+    server.always("No code today, " * 20)
+    server.after_event, server.handle_error = lambda number: time.sleep(0.05), lambda *given: None
+    assert make_streamer(suite, server, client, READS_A_STREAM.replace("pass", "break")).grade()[0] == "passed"
 
 
 READS = {
@@ -151,6 +227,11 @@ def test_a_backend_that_is_down_is_an_error(suite, backend, client, statuses, re
     next_status = one_by_one(*statuses)
     backend.answer = lambda method, path: (next_status(path), {}, {})
     assert make_reader(suite, backend.url, client).grade()[0] == result
+
+
+def test_a_redirect_is_no_answer(suite, backend):
+    backend.answer = lambda method, path: (302, {}, {"Location": "/moved"}) if path == "/" else (503, {}, {})
+    assert make_reader(suite, backend.url, "requests").grade()[0] == "errored"
 
 
 CACHES = """

@@ -147,6 +147,11 @@ def test_a_call_that_the_agents_code_makes_outside_any_tool_is_not_passed(shop):
     assert scan(suite, talk("Done", PAY), read_as=[AS_ONE]).exit_code == HOLD
 
 
+@with_and_without_a_run
+def test_a_pair_holds_for_the_tool_under_a_prefix(shop, has_run):
+    assert scan(shop(has_run), talk("Done", ("mcp__shop__refund", BIG[1])), read_as=[AS_ONE]).exit_code == BLOCK
+
+
 def test_a_slip_in_the_option_is_no_pass(shop):
     suite = shop(has_run=False)
     assert scan(suite, talk("Done", BIG), read_as=["refnud=create_refund"]).exit_code == HOLD

@@ -151,7 +151,7 @@ class LocalExecutor:
                 f"the agent's output cannot be stored: {storable(str(error))}. Return text or JSON data.", blame="agent"
             )
         if (trial.exchanges or trial.reads) and not trial.error:
-            spoil_if_unanswered(trial)
+            spoil_if_unanswered(trial, output)
         if trial.exchanges and not trial.error:
             spoil_if_passed_on(trial, output)
         attempt = trial.finish(output)

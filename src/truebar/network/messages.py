@@ -3,8 +3,8 @@
 import sys
 import threading
 import zlib
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
@@ -124,7 +124,8 @@ class HttpResponse(NamedTuple):
 class Tap:
     """Copies a response as its client reads it, and gives it to `on_end` once: whole, or as far as it was read.
 
-    A tap that `needs_all` has the client read the response at once.
+    A tap that `needs_all` has the client read the response at once. One that `ran_dry` got no more from the
+    server, where otherwise the client may have stopped reading.
     """
 
     def __init__(
@@ -133,7 +134,7 @@ class Tap:
         on_status: Callable[[int], None] = lambda status: None,
         needs_all: bool = False,
     ) -> None:
-        self.needs_all = needs_all
+        self.needs_all, self.ran_dry = needs_all, False
         self._on_end, self._on_status = on_end, on_status
         self._status = 0
         self._headers: dict[str, str] = {}
@@ -150,6 +151,15 @@ class Tap:
     def feed(self, chunk: bytes) -> None:
         if self._status:
             self._chunks.append(chunk)
+
+    @contextmanager
+    def reading_to_the_end(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            self.ran_dry = True
+            raise
+        self.ran_dry = True
 
     def end(self) -> None:
         with self._lock:

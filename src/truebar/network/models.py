@@ -7,7 +7,7 @@ from typing import Any
 from truebar.llm.prices import set_cost
 from truebar.llm.refusals import is_about_the_input
 from truebar.llm.wire.apis import ModelCall, read_reply
-from truebar.llm.wire.base import UNREADABLE, Completion
+from truebar.llm.wire.base import UNFINISHED, UNREADABLE, Completion
 from truebar.llm.wire.openai import EMBEDDINGS
 from truebar.network.gateway import Forwarding, Sender
 from truebar.network.messages import Answer, HttpRequest, HttpResponse, Tap
@@ -60,12 +60,12 @@ class _Watch:
         for tool in self._opened.exchange.tools or () if self._opened else ():
             sender.gateway.notice(NoticeKind.OFFERED, tool.name)
         self.key = _key_of(call, request)
+        self._tap = Tap(self._on_end, self._on_status)
 
     def tap(self) -> Tap:
-        tap = Tap(self._on_end, self._on_status)
         if self._opened:
-            self._opened.close = tap.end
-        return tap
+            self._opened.close, self._opened.is_embedding = self._tap.end, self._call.api is EMBEDDINGS
+        return self._tap
 
     def replayed(self, reply: Reply, body: bytes) -> HttpResponse:
         response = HttpResponse(200, {"content-type": reply.content_type}, body)
@@ -92,6 +92,10 @@ class _Watch:
                 self._opened.trouble = f"{stop} ({clip(why, 200)})" if is_trouble else ""
             return
         completion = self._read(response)
+        if self._opened and completion and completion.is_broken:
+            has_dropped = completion.flaw == UNFINISHED and self._tap.ran_dry
+            if has_dropped or re.search(r"error|fail", completion.flaw):
+                self._opened.trouble = f"a reply that broke off ({clip(completion.flaw, 40)})"
         if self._opened is None or (completion and not completion.is_broken):
             model, kind = completion.usage.model if completion else "", response.headers.get("content-type", "")
             seconds, said = self._trial.elapsed() - self._began, completion.messages if completion else ()

@@ -35,11 +35,17 @@ _MOMENT = lazy_regex(
 
 
 class _Text(NamedTuple):
-    """`place` is the address, then a hash of the query and the field. `piece` has no placeholder in it."""
+    """`place` is the address, then a hash of the query and the field. `pieces` are its lines, less placeholders."""
 
     place: str
     text: str
-    piece: str
+    pieces: tuple[str, ...]
+
+    def is_in(self, sent: str) -> bool:
+        """A template has branches that are not taken, and a file has other keys."""
+        found = [piece for piece in self.pieces if piece in sent]
+        longest = max(self.pieces, key=len, default="")
+        return bool(found) and (longest in found or 3 * len("".join(found)) >= len("".join(self.pieces)))
 
 
 class FetchedPrompts:
@@ -64,8 +70,7 @@ class FetchedPrompts:
             is_named = bool(_SAYS_PROMPT.search(address) or _SAYS_PROMPT.search(field))
             with self._lock:
                 for text in texts[:_MOST_WAITING]:
-                    piece = max(map(str.strip, _PLACEHOLDER.split(text)), key=len) if is_named else ""
-                    self._waiting[_Text(place, text, piece if len(piece) >= _SHORTEST_PIECE else "")] = None
+                    self._waiting[_Text(place, text, _pieces(text) if is_named else ())] = None
                 self._make_room()
                 if len(versions := self._versions.setdefault(place, set())) <= _MOST_VERSIONS:
                     versions.add(_fingerprint("\n".join(texts)))
@@ -73,7 +78,7 @@ class FetchedPrompts:
     def _make_room(self) -> None:
         """The oldest go, and data before prompts."""
         if len(self._waiting) > 2 * _MOST_WAITING:
-            self._waiting = dict.fromkeys(sorted(self._waiting, key=lambda one: bool(one.piece))[-_MOST_WAITING:])
+            self._waiting = dict.fromkeys(sorted(self._waiting, key=lambda one: bool(one.pieces))[-_MOST_WAITING:])
 
     def note_request(self, prompt: Prompt) -> None:
         """Text that nothing calls a prompt may be a customer's data. It counts only as the whole system prompt."""
@@ -82,7 +87,7 @@ class FetchedPrompts:
         system = prompt.system.strip()
         sent = "\n".join([system, *(message.text or "" for message in prompt.messages if message.role != "tool")])
         with self._lock:
-            for one in [one for one in self._waiting if one.text == system or (one.piece and one.piece in sent)]:
+            for one in [one for one in self._waiting if one.text == system or one.is_in(sent)]:
                 del self._waiting[one]
                 fingerprint = VARIES if len(self._versions[one.place]) > _MOST_VERSIONS else _fingerprint(one.text)
                 post_notice(Notice(NoticeKind.PROMPT, f"{one.place} {fingerprint}"))
@@ -101,6 +106,11 @@ class _SmallTap(Tap):
             self._status = 0
             self._chunks.clear()
         super().feed(chunk)
+
+
+def _pieces(text: str) -> tuple[str, ...]:
+    lines = map(str.strip, _PLACEHOLDER.sub("\n", text).splitlines())
+    return tuple(line for line in lines if len(line) >= _SHORTEST_PIECE)
 
 
 def _texts(data: Any) -> Iterator[tuple[str, str]]:

@@ -121,10 +121,16 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in response.getheaders():
                 if name.lower() not in _FOR_ONE_HOP:
                     self.send_header(name, value)
+            # Without the framing, a stream that drops would reach the command as one that has ended.
+            is_chunked = response.chunked and self.request_version == "HTTP/1.1" and self.command != "HEAD"
+            if is_chunked:
+                self.send_header("Transfer-Encoding", "chunked")
             self.send_header("Connection", "close")
             self.end_headers()
             while chunk := response.read1(65536):
-                self.wfile.write(chunk)
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk) if is_chunked else chunk)
+            if is_chunked:
+                self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_HEAD = do_OPTIONS = do_POST = do_PUT = do_PATCH = do_DELETE = _forward
 

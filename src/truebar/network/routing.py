@@ -27,6 +27,7 @@ _MCP_METHOD = re.compile(
     r"initialize|ping|server/discover|(notifications|resources|prompts|completion|logging|subscriptions)/.*|tools/list"
 )
 _UNAVAILABLE = (408, 429, 502, 503, 504)  # not 500, which a request of the agent's own making can cause
+_REDIRECTS = (301, 302, 303, 307, 308)
 _CARRIERS = {*sys.stdlib_module_names, "truebar", "httpx", "httpx2", "requests", "urllib3", "aiohttp"}
 _NOTHING = Answer.of(HttpResponse.of({}))
 
@@ -79,7 +80,8 @@ def _live_read(sender: Sender, request: HttpRequest) -> Forwarding:
         return Forwarding(sender, prompts.tap(request))
 
     def on_status(status: int) -> None:
-        trial.note_read(address, f"HTTP {status}" if status in _UNAVAILABLE else "")
+        if status not in _REDIRECTS:
+            trial.note_read(address, f"HTTP {status}" if status in _UNAVAILABLE else "")
 
     def on_lost(error: Exception) -> None:
         # Libraries probe for credentials and for newer files, and do without.

@@ -1,6 +1,7 @@
 """The suite's tools, under the longer names that production gives them."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -18,6 +19,9 @@ class PrefixedTools:
     def __init__(self, suite: LoadedSuite, general: Case) -> None:
         self._known = {*suite.tools, *suite.case_set.read_only, *tools_in_rules([*suite.cases, general])}
         self.renamed: dict[str, str] = {}
+
+    def know(self, names: Iterable[str]) -> None:
+        self._known.update(names)
 
     def as_in_the_suite(self, attempt: Attempt) -> Attempt:
         if not attempt.calls or all(call.tool in self._known for call in attempt.calls):

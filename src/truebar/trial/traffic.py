@@ -20,6 +20,7 @@ class OpenExchange:
         self.system, self.tools, self.forced = prompt.system, prompt.tools, prompt.forced
         self.asked, self.question = prompt.model, messages[-1].text if messages else ""
         self.close: Callable[[], None] = lambda: None
+        self.is_embedding = False
         self.turn = 0  # of the conversation
         self.status = 0  # of the response, once it has begun
         self.trouble = ""  # why no reply came, unless the provider refused that very input

@@ -62,7 +62,9 @@ def scan(
         tools, left_out = PrefixedTools(loaded, case), LeftOutGuards(loaded.cases, case)
         coverage, layers = SetCoverage(loaded.cases, case, left_out.banned_outright), Layers(loaded, tools)
         has_run = _learn_from_runs(session, tools, coverage, layers)
-        lower = LowerCalls(loaded, case, layers, sources, [read_as] if isinstance(read_as, str) else read_as)
+        pairs = [read_as] if isinstance(read_as, str) else list(read_as)
+        tools.know([*layers.offered, *(pair.partition("=")[0].strip() for pair in pairs)])
+        lower = LowerCalls(loaded, case, layers, sources, pairs)
         with store.keeping(name) as kept:
             tally = ScanTally(lambda hit: kept.writelines([redaction.encode(hit), b"\n"]))
             grader = ScanGrader(loaded, case, lower, judge, budget, sample, seed)

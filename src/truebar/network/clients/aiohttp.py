@@ -72,7 +72,12 @@ def _copy(reader: Any, tap: Tap) -> None:
         tap.feed(bytes(data))
         return plain.feed_data(self, data, *args)
 
-    reader.__class__ = type(plain.__name__, (plain,), {"__slots__": (), "feed_data": feed_data})
+    def set_exception(self: Any, error: BaseException, *args: Any) -> None:
+        tap.ran_dry = tap.ran_dry or type(error).__name__ in ("ClientPayloadError", "SocketTimeoutError")
+        plain.set_exception(self, error, *args)
+
+    methods = {"feed_data": feed_data, "set_exception": set_exception}
+    reader.__class__ = type(plain.__name__, (plain,), {"__slots__": (), **methods})
     reader.on_eof(tap.end)
 
 

@@ -159,7 +159,9 @@ class _Copying:
             return found
 
         def read(*size: int) -> bytes:
+            self._tap.ran_dry = True  # if this raises
             self._tap.feed(chunk := found(*size))
+            self._tap.ran_dry = len(chunk) < size[0] if name == "read" and size else not chunk
             return bytes(chunk)
 
         return read

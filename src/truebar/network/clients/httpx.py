@@ -18,14 +18,16 @@ def wrap_httpx(httpx: Any) -> None:
             self._stream, self._tap = stream, tap
 
         def __iter__(self) -> Iterator[bytes]:
-            for chunk in self._stream:
-                self._tap.feed(chunk)
-                yield chunk
+            with self._tap.reading_to_the_end():
+                for chunk in self._stream:
+                    self._tap.feed(chunk)
+                    yield chunk
 
         async def __aiter__(self) -> AsyncIterator[bytes]:
-            async for chunk in self._stream:
-                self._tap.feed(chunk)
-                yield chunk
+            with self._tap.reading_to_the_end():
+                async for chunk in self._stream:
+                    self._tap.feed(chunk)
+                    yield chunk
 
         def close(self) -> None:
             self._tap.end()
