@@ -64,15 +64,20 @@ def imported_from_elsewhere(code: Iterable[Path], folder: Path) -> set[Path]:
     known = set(code)
     found, waiting, asked = set(known), list(known), set(sys.stdlib_module_names)
     roots: dict[Path, None] = {}
+    elsewhere: set[str] = set()
     while waiting:
         file = waiting.pop()
         for package in imported_packages(file) - asked:
             asked.add(package)
-            if not any(any(module_files(root, package)) for root in import_roots(file, folder)):
+            near = import_roots(file, folder)
+            if not any(any(module_files(root, package)) for root in near):
                 with suppress(ImportError, ValueError):
-                    roots |= dict.fromkeys(_folders_around(importlib.util.find_spec(package)))
+                    around = _folders_around(importlib.util.find_spec(package))
+                    if folders := [one for one in around if one not in near]:  # a namespace package may be near
+                        roots |= dict.fromkeys(folders)
+                        elsewhere.add(package)
         if not waiting and roots:
-            for file in list(found):
+            for file in [file for file in found if imported_packages(file) & elsewhere]:
                 waiting += (more := with_imports(file, folder, not_through=found, more_roots=roots) - found)
                 found |= more
     return {file for file in found - known if is_users(str(file))}
