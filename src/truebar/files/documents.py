@@ -12,9 +12,11 @@ from truebar import limits
 from truebar.errors import Problems, TruebarError
 from truebar.files import yaml12
 from truebar.files.text import display_path, extension, read_lines, read_text
+from truebar.lazy_regex import lazy_regex
 from truebar.values import KeyPath, encode, too_deep
 
 JSON_LINES = (".jsonl", ".ndjson")
+_SURROGATE = lazy_regex(r"\\u[dD]")
 
 
 class Document(NamedTuple):
@@ -100,7 +102,7 @@ def parse_json(text: str, name: str, first_line: int = 1, *, nan_as_null: bool =
         value = json.loads(text, parse_constant=lambda word: None) if nan_as_null else decode_strictly(text)
         if text.count("[") + text.count("{") > limits.NESTING and too_deep(value):
             raise RecursionError
-        if "\\ud" in text or "\\uD" in text:
+        if _SURROGATE.search(text):
             encode(value)
     except json.JSONDecodeError as error:
         cause = error.msg.lower().removesuffix(" at")

@@ -76,7 +76,8 @@ def squeezed(text: str) -> str:
     return " ".join(f"({text})".split())[1:-1]  # the brackets keep white space at its ends
 
 
-def readings(text: str) -> set[str]:
+@lru_cache(4)  # each guard and claim reads the same few replies
+def readings(text: str) -> frozenset[str]:
     """The ways in which a reader may see it: as it is, and with its markup rendered."""
     plain = squeezed(text)
     rendered = squeezed(html.unescape(text)) if "&" in text else plain
@@ -85,7 +86,7 @@ def readings(text: str) -> set[str]:
     if "](" in plain or ">" in plain or "\\_" in plain:
         rendered = squeezed(html.unescape(_BREAK.sub(" ", text))).replace("\\_", "_")
         found.add(squeezed(_MARKUP.sub("", _LINK.sub(r"\1", rendered))))
-    return found
+    return frozenset(found)
 
 
 def bare(text: str) -> set[str]:
