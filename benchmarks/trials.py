@@ -86,9 +86,9 @@ def seconds_to_open(page_file):
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         page, start = browser.new_page(), time.monotonic()
-        page.goto(page_file.resolve().as_uri())
-        page.locator("button.cell").first.click()
-        page.locator("#trial dd").first.wait_for()
+        page.goto(page_file.resolve().as_uri() + "#run")
+        page.locator("#grid .cell").first.click()
+        page.locator("#trial .step").first.wait_for()
         return time.monotonic() - start
 
 
