@@ -1,4 +1,4 @@
-"""Progress on stderr: a live bar in a terminal, and a line now and then in a log."""
+"""Progress and notes on stderr: a live bar in a terminal, and a line now and then in a log."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,11 +6,16 @@ from contextlib import ExitStack, contextmanager
 from time import monotonic
 
 from truebar.gate.tally import ERRORED, FAILED, PASSED, Tally
+from truebar.reporting.screen import visible
 
 _BAR_AFTER_SECONDS = 0.3
 _LINE_EVERY_SECONDS = 10
 
 Update = Callable[[int, int, str], None]
+
+
+def show_note(note: str) -> None:
+    print(f"Note: {visible(note)}", file=sys.stderr)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Every run that this machine can know of: those in its store, and those in the shared history."""
 
 import os
-import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from truebar.errors import Problems, TruebarError, suggest
 from truebar.files.text import display_path
 from truebar.gate.tally import Tally
-from truebar.reporting.screen import visible
+from truebar.reporting.progress import show_note
 from truebar.store.history import ALERTS, RUNS, SCORES, History, HistoryError
 from truebar.store.opening import open_store
 from truebar.store.receipts import expected_files, give_up, note_seen
@@ -310,4 +309,4 @@ def open_ledger(suite: StrPath | Suite, *, create: bool = False) -> Iterator[Led
             error.args = ("\n".join([str(error), *ledger.notes_on_latest()]),)
             raise
         for note in ledger.notes_on_latest():  # the command's result has no place for it
-            print(f"Note: {visible(note)}", file=sys.stderr)
+            show_note(note)
