@@ -88,3 +88,18 @@ def test_a_file_too_large_to_keep_is_left_alone_unless_it_is_listed(suite):
     assert (done.code, "live_call" in codes(done), file.stat().st_size) == (HOLD, True, limits.FILE_BYTES + 1)
     suite.configure(live=["data/orders.json"])
     assert (suite.cli("run").code, copies(suite)) == (SHIP, [])
+
+
+def test_a_spawned_child_is_covered_too(suite):
+    agent = """
+import multiprocessing
+def work(): FILE.write_text("{}")
+def agent(text):
+    child = multiprocessing.get_context("spawn").Process(target=work, daemon=True)
+    child.start()
+    child.join(30)
+    return child.exitcode
+"""
+    suite.write("data/orders.json", ORDERS)
+    done = suite.make({"expect": {"output": 0}}, START + agent, trials=1).cli("run")
+    assert (done.code, copies(suite)) == (SHIP, [("orders.json", ORDERS)])

@@ -43,15 +43,16 @@ def before_change(path: Any, only_adds: bool = False) -> None:
     if isinstance(path, int) or (sender := current_sender()) is None:
         return
     gateway, file = sender.gateway, os.path.realpath(os.fsdecode(path))
-    with _lock:
-        if file in gateway.copied or is_new(file) or not _is_the_users(file, gateway.suite.workspace.root):
-            return
-        name = gateway.suite.workspace.name_of(file)
-        if is_cache(name):
-            return
-        if not (only_adds or any(entry.matches_file(file, gateway.suite.folder) for entry in gateway.live)):
-            _copy(sender, file, name)
-            gateway.copied.add(file)
+    if file in gateway.copied or is_new(file) or not _is_the_users(file, gateway.suite.workspace.root):
+        return
+    name = gateway.suite.workspace.name_of(file)
+    if is_cache(name):
+        return
+    if not (only_adds or any(entry.matches_file(file, gateway.suite.folder) for entry in gateway.live)):
+        with _lock:  # not around the checks, since finding the temporary folder writes a file
+            if file not in gateway.copied:
+                _copy(sender, file, name)
+                gateway.copied.add(file)
     gateway.notice(NoticeKind.CHANGED_FILE, name)
 
 
