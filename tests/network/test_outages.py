@@ -117,6 +117,24 @@ async def agent(text):
         assert make(suite, f"http://127.0.0.1:{silent.getsockname()[1]}", agent).grade()[0] == result
 
 
+def test_a_second_try_that_is_given_up_at_once_makes_up_for_nothing(suite, server):
+    server.script = lambda request: Refuse(503) if len(server.seen) == 1 else time.sleep(2) or "Too late"
+    server.handle_error = lambda *given: None
+    agent = """
+import contextlib, truebar
+async def agent(text):
+    with contextlib.suppress(Exception):
+        await ask_async(text)
+    again = asyncio.ensure_future(ask_async(text))
+    while len(truebar.current()._recorder.exchanges) < 2:
+        await asyncio.sleep(0.01)
+    again.cancel()
+    return "Sorry"
+"""
+    result, message = make(suite, server.url, agent).grade()
+    assert (result, "HTTP 503" in message) == ("errored", True)
+
+
 def test_the_first_of_two_models_to_answer_will_do(suite, server):
     server.script = lambda request: Refuse(503) if request.body["model"] == "m" else time.sleep(0.3) or "No code"
     agent = f"""

@@ -43,6 +43,8 @@ def _answered_since(call: OpenExchange, trial: Recorder) -> list[OpenExchange]:
 
 def _is_second_try(failed: OpenExchange, later: OpenExchange) -> bool:
     """With the same model or another. If it fails too, it is held against the trial itself."""
+    if not (later.status or later.trouble or later.exchange.usage):  # it was given up before it had any result
+        return False
     is_same_job = (later.turn, later.system) == (failed.turn, failed.system)
     return is_same_job and (later.asked == failed.asked or later.question == failed.question)
 
